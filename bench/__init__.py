@@ -1,0 +1,1 @@
+"""Times keyjoin against its peers. Start it with bench/run."""

@@ -1,0 +1,70 @@
+"""Times one process from a clean start, and measures its peak memory."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from bench.model import SCRATCH, BenchError, Failure, Run
+
+
+def log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def settle() -> None:
+    """Deletes the last run's files and flushes the disk, so that the next run pays for neither."""
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+    SCRATCH.mkdir(parents=True)
+    os.sync()
+
+
+def measure(command: Sequence[str | Path], scale: float, stdin: bytes = b"") -> tuple[Run, str] | Failure:
+    """Returns the run and what it printed."""
+    # A forked child's peak starts at its parent's, so the parent must be something smaller than Python.
+    launcher = shutil.which("gtime") or shutil.which("time")
+    if launcher is None:
+        raise BenchError("GNU time is needed to measure memory: install the package `time`")
+    timeout = 120 * max(1, scale)
+    peak_file = SCRATCH / "peak-kib"
+    settle()
+
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [launcher, "--quiet", "--format=%M", f"--output={peak_file}", *command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        process_group=0,
+    ) as child:
+
+        def kill() -> None:
+            if child.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+
+        # Waiting with a time-out would poll, and so round the time up.
+        watchdog = threading.Timer(timeout, kill)
+        watchdog.start()
+        try:
+            stdout, stderr = child.communicate(stdin)
+            seconds = time.perf_counter() - start
+        finally:
+            watchdog.cancel()
+            kill()
+
+    if child.returncode == 0:
+        return Run(seconds, int(peak_file.read_text()) * 1024), stdout.decode()
+    if seconds >= timeout:
+        return Failure(f"over {timeout:g} s")
+    message = stderr.decode(errors="replace").strip()
+    signs = ("out of memory", "memory_limit_exceeded", "memory allocation of", "memoryerror")
+    if child.returncode == 128 + signal.SIGKILL or any(sign in message.lower() for sign in signs):
+        return Failure("out of memory")
+    return Failure(f"failed (exit {child.returncode})", message)

@@ -1,0 +1,202 @@
+"""The input files. They are cached by name: after changing one, delete its folder in target/bench/data."""
+
+import numpy as np
+import polars as pl
+
+from bench.generate import seeded, tpch
+from bench.model import Columns, Table
+from bench.values import (
+    CITIES,
+    DAYS,
+    FIRST_NAMES,
+    Batch,
+    Ints,
+    company_names,
+    emails,
+    random_keys,
+    scaled,
+    text,
+)
+
+
+def users(dataset: str, rows: int) -> Table:
+    return seeded(
+        f"{dataset}/users.csv",
+        rows,
+        {"userid": "int", "username": "text", "rid": "int", "money": "decimal"},
+        lambda b: [b.index + 1, b.chinese_names(), b.ints(1, 1001), b.money(10_000)],
+    )
+
+
+USERS = users("lookup", 20_000_000)
+FEWER_USERS = users("select", 10_000_000)
+ROLES = seeded(
+    "lookup/roles.csv",
+    1000,
+    {"rid": "int", "rname": "text"},
+    lambda b: [b.index + 1, b.choice(["管理员", "会员", "访客", "审核员"]) + text(b.index + 1)],
+    grows=False,
+)
+
+LINEITEM_COLUMNS: Columns = {
+    **dict.fromkeys(["l_orderkey", "l_partkey", "l_suppkey", "l_linenumber", "l_quantity"], "int"),
+    **dict.fromkeys(["l_extendedprice", "l_discount", "l_tax"], "decimal"),
+    **dict.fromkeys(["l_returnflag", "l_linestatus"], "text"),
+    **dict.fromkeys(["l_shipdate", "l_commitdate", "l_receiptdate"], "date"),
+    **dict.fromkeys(["l_shipinstruct", "l_shipmode", "l_comment"], "text"),
+}
+ORDERS_COLUMNS: Columns = {
+    "o_orderkey": "int",
+    "o_custkey": "int",
+    "o_orderstatus": "text",
+    "o_totalprice": "decimal",
+    "o_orderdate": "date",
+    "o_orderpriority": "text",
+    "o_clerk": "text",
+    "o_shippriority": "int",
+    "o_comment": "text",
+}
+LINEITEM = tpch("wide", "lineitem", 1, LINEITEM_COLUMNS)
+ORDERS = tpch("wide", "orders", 1, ORDERS_COLUMNS)
+FEWER_LINEITEMS = tpch("one-to-many", "lineitem", 0.3, LINEITEM_COLUMNS)
+FEWER_ORDERS = tpch("one-to-many", "orders", 0.3, ORDERS_COLUMNS)
+
+
+def payments(dataset: str, rows: int, accounts: int, matching: float) -> Table:
+    return seeded(
+        f"{dataset}/payments.csv",
+        rows,
+        {"id": "text", "payment": "int", "amount": "decimal", "day": "date"},
+        lambda b: [random_keys(b.rows_of(accounts, matching)), b.index, b.money(10_000), b.choice(DAYS)],
+    )
+
+
+def accounts(dataset: str, rows: int) -> Table:
+    return seeded(
+        f"{dataset}/accounts.csv",
+        rows,
+        {"id": "text", "owner": "text", "balance": "decimal"},
+        lambda b: [random_keys(b.index), "user" + text(b.index), b.money(1000)],
+    )
+
+
+PAYMENTS = payments("big", 10_000_000, accounts=10_000_000, matching=0.91)
+ACCOUNTS = accounts("big", 10_000_000)
+FEW_PAYMENTS = payments("small-left", 1000, accounts=10_000_000, matching=0.91)
+HALF_MATCHING_PAYMENTS = payments("outer", 4_000_000, accounts=3_000_000, matching=0.5)
+FEWER_ACCOUNTS = accounts("outer", 3_000_000)
+
+STUDENTS = seeded(
+    "json/students.jsonl",
+    5_000_000,
+    {"student_id": "int", "name": "text", "age": "int", "school_id": "int"},
+    lambda b: [b.index + 1, b.chinese_names(), b.ints(9, 19), b.rows_of(100_000)],
+)
+SCHOOLS = seeded(
+    "json/schools.jsonl",
+    100_000,
+    {"school_id": "int", "school_name": "text", "city": "text"},
+    lambda b: [b.index, "第" + text(b.index + 1) + "中学", b.choice(CITIES)],
+)
+
+LOGINS = seeded(
+    "email/logins.csv",
+    4_000_000,
+    {"login": "int", "day": "date", "seconds": "int", "email": "text"},
+    lambda b: [b.index, b.choice(DAYS), b.ints(1, 5000), emails(b.rows_of(1_000_000, 0.95))],
+)
+MEMBERS = seeded(
+    "email/members.csv",
+    1_000_000,
+    {"member": "int", "plan": "text", "email": "text"},
+    lambda b: [b.index, b.choice(["free", "team", "enterprise"]), emails(b.index)],
+)
+
+INVOICES = seeded(
+    "chinese/invoices.csv",
+    5_000_000,
+    {"invoice": "int", "company": "text", "amount": "decimal", "day": "date"},
+    lambda b: [b.index, company_names(b.rows_of(500_000)), b.money(10_000), b.choice(DAYS)],
+)
+COMPANIES = seeded(
+    "chinese/companies.csv",
+    500_000,
+    {"company": "text", "contact": "text", "staff": "int"},
+    lambda b: [company_names(b.index), b.chinese_names(), b.ints(1, 5000)],
+)
+
+
+def fill_events(b: Batch) -> list[pl.Series | Ints]:
+    tags = [b.choice(["new", "sale", "gift"]), b.choice(["web", "mobile", "in store"])]
+    user = {"name": b.choice(FIRST_NAMES), "id": b.rows_of(200_000), "city": b.choice(CITIES)}
+    messages = ['said "see {you} soon"', "first line\nsecond\tline", "saved to C:\\temp\\new", "all is well"]
+    return [
+        b.index,
+        pl.select(pl.concat_list(tags)).to_series(),
+        pl.DataFrame(user).to_struct(),
+        b.choice(messages),
+        pl.select(pl.concat_list([pl.Series(b.ints(0, 1000)) for _ in range(3)])).to_series(),
+    ]
+
+
+EVENTS = seeded(
+    "nested/events.jsonl",
+    1_700_000,
+    {
+        "event": "int",
+        "tags": ["text"],
+        "user": {"name": "text", "id": "int", "city": "text"},
+        "message": "text",
+        "scores": ["int"],
+    },
+    fill_events,
+)
+PROFILES = seeded(
+    "nested/profiles.jsonl",
+    200_000,
+    {"id": "int", "email": "text", "plan": {"tier": "int", "since": "text"}},
+    lambda b: [
+        b.index,
+        emails(b.index),
+        pl.DataFrame({"tier": b.ints(1, 4), "since": b.choice(DAYS)}).to_struct(),
+    ],
+)
+
+NOTES = ["leave at the door", "fragile, this side up", 'the 24" model', "call first", "gift"]
+SALES = seeded(
+    "quoted/sales.csv",
+    4_500_000,
+    {"sale": "int", "sku": "int", "note": "text", "price": "decimal", "day": "date"},
+    lambda b: [b.index, b.rows_of(100_000), b.choice(NOTES), b.money(1000), b.choice(DAYS)],
+    quoted_crlf=True,
+)
+PRODUCTS = seeded(
+    "quoted/products.csv",
+    100_000,
+    {"sku": "int", "title": "text", "stock": "int"},
+    lambda b: [b.index, b.choice(["Desk, oak ", "Lamp ", "Chair "]) + text(b.index), b.ints(0, 500)],
+    quoted_crlf=True,
+)
+
+
+def fill_visitors(b: Batch) -> list[pl.Series | Ints]:
+    # Key 0 is the hot one. It occurs three times at any scale, so that the output grows linearly.
+    rows = scaled(1_000_000, b.scale)
+    hot = np.isin(b.index, [rows // 4, rows // 2, rows - 1])
+    return [random_keys(np.where(hot, 0, b.index + 1)), "user" + text(b.index)]
+
+
+def fill_visits(b: Batch) -> list[pl.Series | Ints]:
+    # Two rows in three, of about 100 bytes each, have the hot key.
+    keys = np.where(b.index % 3 == 0, b.index // 3 + 1, 0)
+    page = "/catalogue/" + random_keys(b.index) + "/reviews?order=newest&session=" + random_keys(~b.index)
+    return [random_keys(keys), b.index, b.choice(DAYS), page]
+
+
+VISITORS = seeded("hot-key/visitors.csv", 1_000_000, {"id": "text", "visitor": "text"}, fill_visitors)
+VISITS = seeded(
+    "hot-key/visits.csv",
+    3_000_000,
+    {"id": "text", "visit": "int", "day": "date", "page": "text"},
+    fill_visits,
+)
