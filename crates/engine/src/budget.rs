@@ -1,0 +1,137 @@
+//! Shares the memory limit out. Every large allocation is sized from one of these shares, so the limit holds
+//! without any being tracked.
+//!
+//! ```text
+//! | program | workers' buffers | spill buffers | one long record, thrice | codecs | table |
+//! ```
+
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::error::{Result, usage};
+use crate::{Error, Options, words};
+
+const MIB: usize = 1 << 20;
+const LEAST_MEMORY: u64 = 32 << 20;
+const LONGEST_RECORD: usize = 64 * MIB;
+
+/// Code, stacks and small allocations.
+const PROGRAM: usize = 6 * MIB;
+
+/// A chunk with its offsets, keys and output stays in a core's own cache at this size.
+const USUAL_CHUNK: usize = 256 << 10;
+const LEAST_CHUNK: usize = 32 << 10;
+const LARGEST_CHUNK: usize = 8 * MIB;
+
+/// What a worker holds for each byte of its chunk when rows are as short as can be.
+const WORKER_BYTES_PER_CHUNK_BYTE: usize = 40;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Budget {
+    /// The limit on the whole process.
+    pub memory: usize,
+    /// The longest record allowed.
+    pub record: usize,
+    pub threads: usize,
+    /// What one worker may hold.
+    pub worker: usize,
+    /// What the partitions being written may hold together.
+    pub spill_buffers: usize,
+    pub table: usize,
+    /// What the decoder of one input may take.
+    pub decoder: u64,
+    forced_chunk: Option<usize>,
+}
+
+impl Budget {
+    pub fn new(options: &Options) -> Result<Self> {
+        let memory = match options.memory {
+            Some(..LEAST_MEMORY) => return usage("--memory must be at least 32M"),
+            Some(memory) => memory,
+            None => (free_memory() / 2).max(LEAST_MEMORY),
+        };
+        let memory = usize::try_from(memory).unwrap_or(usize::MAX);
+        let usable = memory - PROGRAM;
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let affordable = usable / 6 / (LEAST_CHUNK * WORKER_BYTES_PER_CHUNK_BYTE);
+        let threads = options.threads.unwrap_or_else(cores).clamp(1, affordable.min(1024));
+        let worker = (usable / 6 / threads).min(LARGEST_CHUNK * WORKER_BYTES_PER_CHUNK_BYTE);
+        let (record, spill_buffers) = ((memory / 8).min(LONGEST_RECORD), (usable / 16).min(256 * MIB));
+        Ok(Self {
+            memory,
+            record,
+            threads,
+            worker,
+            spill_buffers,
+            table: options
+                .strain
+                .table_bytes
+                .unwrap_or(usable - threads * worker - spill_buffers - 3 * record),
+            decoder: 0,
+            forced_chunk: options.strain.chunk_bytes,
+        })
+    }
+
+    /// Takes `bytes` from the table's share for something that cannot be divided, or says what limit it needs.
+    pub fn set_aside(&mut self, bytes: u64, what: impl FnOnce() -> String) -> Result<()> {
+        if self.forced_chunk.is_some() {
+            return Ok(());
+        }
+        // Half of the long record's share may go too: both are rare.
+        let spare = (self.table + self.record / 2).saturating_sub(MIB) as u64;
+        if bytes > spare {
+            // Each further byte of the limit gives the table at least a third of a byte.
+            let needed = (self.memory as u64).saturating_add((bytes - spare).saturating_mul(3));
+            let (size, option) = (words::size(bytes), words::memory_option(needed));
+            return Err(Error::Memory(format!("{} takes {size} at once; that needs {option}", what())).into());
+        }
+        self.table = self.table.saturating_sub(bytes as usize).max(MIB);
+        Ok(())
+    }
+
+    /// The size of a chunk of rows up to `longest_row` long, each of which makes a worker hold `growth` times
+    /// its own size.
+    pub fn chunk(&self, longest_row: usize, growth: f64) -> usize {
+        let wanted = (USUAL_CHUNK as f64 / (growth / 4.0).max(1.0)) as usize;
+        let chunk = wanted.max(4 * longest_row).max(256).next_multiple_of(256);
+        self.forced_chunk.unwrap_or(chunk.min(self.worker / WORKER_BYTES_PER_CHUNK_BYTE))
+    }
+
+    /// The growth for which [`Self::chunk`] gives `bytes`.
+    pub fn growth_for_chunk(&self, bytes: f64) -> f64 {
+        4.0 * USUAL_CHUNK as f64 / bytes
+    }
+
+    /// How much a worker may hold of each thing that its chunk's size does not bound: rendered pieces,
+    /// gathered answers, output.
+    pub fn step(&self) -> usize {
+        self.forced_chunk.map_or(self.worker / 8, |chunk| 8 * chunk)
+    }
+
+    /// The same shares with fewer threads, if each may have to hold `entry` bytes twice over and `spare` is
+    /// all that is left for that.
+    pub fn for_entries_of(&self, entry: usize, spare: usize) -> Self {
+        let affordable = if entry <= self.step() { self.threads } else { 1 + spare / (2 * entry) };
+        Self { threads: self.threads.min(affordable), ..self.clone() }
+    }
+
+    /// What is free for joining partitions, when no input is being read.
+    pub fn for_partitions(&self) -> usize {
+        self.table + if self.forced_chunk.is_some() { 0 } else { 3 * self.record }
+    }
+}
+
+/// What the machine has free, or the container if that is less.
+fn free_memory() -> u64 {
+    let limited = || {
+        let mut system = System::new().ok()?;
+        system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+        let pid = sysinfo::get_current_pid().ok()?;
+        let nothing = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, nothing);
+        // A container's own free figure counts the page cache as used, though that gives way.
+        let container = system.process(pid).and_then(sysinfo::Process::cgroup_limits);
+        let container = container.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+        Some(system.available_memory().min(container))
+    };
+    limited().unwrap_or(0)
+}

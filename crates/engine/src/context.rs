@@ -1,0 +1,37 @@
+//! What every step of one run shares.
+
+use std::sync::Arc;
+
+use keyjoin_kernel::key::Hasher;
+use keyjoin_storage::spill::TempSpace;
+
+use crate::budget::Budget;
+use crate::error::Result;
+use crate::{Options, Progress, Strain};
+
+#[derive(Clone)]
+pub(crate) struct Context<'a> {
+    pub budget: Budget,
+    pub temp: Arc<TempSpace>,
+    pub progress: &'a Progress,
+    pub hasher: Hasher,
+    /// Malformed rows are set aside.
+    pub lenient: bool,
+    pub strain: Strain,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(options: &Options, progress: &'a Progress) -> Result<Self> {
+        use std::hash::BuildHasher;
+        // The standard library seeds this from the system, so no input can be made to collide.
+        let seed = std::hash::RandomState::new().hash_one(0);
+        Ok(Self {
+            budget: Budget::new(options)?,
+            temp: TempSpace::new(options.temp_dir.clone().unwrap_or_else(keyjoin_storage::default_temp_dir)),
+            progress,
+            hasher: if options.strain.constant_hash { Hasher::constant() } else { Hasher::new(seed) },
+            lenient: options.rejects.is_some(),
+            strain: options.strain,
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! Why a join did not finish.
+
+use keyjoin_kernel::Fault;
+
+use crate::input::Side;
+
+/// Why a join did not finish. Each message names the place, the cause and, if there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// An input holds something that cannot be read or written.
+    #[error("{0}")]
+    Data(String),
+    /// Reading or writing failed.
+    #[error(transparent)]
+    Io(keyjoin_storage::Error),
+    /// The options are wrong, or leave something ambiguous.
+    #[error("{0}")]
+    Usage(String),
+    /// The join does not fit in the memory allowed.
+    #[error("{0}")]
+    Memory(String),
+    /// Whoever read the output stream closed it.
+    #[error("the output was closed by its reader")]
+    OutputClosed,
+}
+
+impl From<keyjoin_storage::Error> for Error {
+    fn from(error: keyjoin_storage::Error) -> Self {
+        match error {
+            keyjoin_storage::Error::Input(message) => Self::Data(message),
+            keyjoin_storage::Error::Refused(message) => Self::Usage(message),
+            io @ keyjoin_storage::Error::Io { .. } => Self::Io(io),
+        }
+    }
+}
+
+/// Why a step of a join stopped.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Failed(Error),
+    /// A record is at fault. The scan that it came from turns this into an error with its file and line.
+    Fault(Fault),
+    /// An earlier chunk has failed, and its error is the one to report.
+    Overtaken,
+    /// A sample of this side's JSON did not show all the names that matter: learn them, and start over.
+    NamesNeeded(Side),
+}
+
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+pub(crate) type Result<T, E = Stop> = std::result::Result<T, E>;
+
+pub(crate) fn usage<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::Usage(message.into()).into())
+}
+
+pub(crate) fn bad_data<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::Data(message.into()).into())
+}

@@ -1,0 +1,124 @@
+//! Cuts an input's parts into chunks of a fixed size, wherever that falls.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use keyjoin_kernel::scan::Scanner;
+use keyjoin_kernel::{Buffer, Origin};
+use keyjoin_storage::read::{Part, Ranged};
+
+use super::text::{Body, Text, fill};
+use super::{Input, Records};
+use crate::context::Context;
+use crate::error::Result;
+
+/// What the chunks of one part share.
+pub(super) struct OpenPart<'a> {
+    pub part: &'a Part,
+    pub scanner: Arc<dyn Scanner>,
+    pub origins: Vec<Origin>,
+    pub encoding: &'static Encoding,
+    pub first_line: u64,
+    pub skipped: u64,
+}
+
+/// Some text of one part. It starts with the end of the chunk before, from which a record's start is guessed.
+pub(super) struct Chunk<'a> {
+    pub of: Arc<OpenPart<'a>>,
+    pub first: bool,
+    pub last: bool,
+    /// How many bytes it shares with the chunk before.
+    pub overlap: usize,
+    /// What is still to be read, which threads do side by side.
+    unread: Option<(Ranged, u64)>,
+}
+
+impl Chunk<'_> {
+    /// Completes the text that [`Chunks::next`] began.
+    pub fn read(&mut self, text: &mut Buffer) -> Result<()> {
+        if let Some((ranged, offset)) = self.unread.take() {
+            let len = text.len();
+            text.clear();
+            ranged.read_at(offset, text.append(len)).map_err(|error| self.of.part.read_error(error))?;
+        }
+        Ok(())
+    }
+}
+
+enum Source {
+    Ranged { ranged: Ranged, start: u64, next: u64 },
+    Stream { stream: Box<dyn Read + Send>, tail: Vec<u8>, started: bool },
+}
+
+pub(super) struct Chunks<'a> {
+    input: &'a Input,
+    context: &'a Context<'a>,
+    size: usize,
+    overlap: usize,
+    parts: std::slice::Iter<'a, Part>,
+    current: Option<(Arc<OpenPart<'a>>, Source)>,
+}
+
+impl<'a> Chunks<'a> {
+    pub fn new(input: &'a Input, context: &'a Context, size: usize, overlap: usize) -> Self {
+        Self { input, context, size, overlap, parts: input.listing.parts.iter(), current: None }
+    }
+
+    fn open(&self, part: &'a Part) -> Result<Option<(Arc<OpenPart<'a>>, Source)>> {
+        let (input, context) = (self.input, self.context);
+        let text =
+            Text::open(part, part.open(&context.progress.bytes)?, input.encoding, context.budget.decoder)?;
+        let Some(Records { text, start, line, skipped, scanner, order }) =
+            input.reader.open(part, text, context)?
+        else {
+            return Ok(None);
+        };
+        let origins = input.origins(part, order.as_deref())?;
+        let open = OpenPart { part, scanner, origins, encoding: text.encoding, first_line: line, skipped };
+        let source = match text.body {
+            Body::Ranged(ranged, offset) => {
+                let start = (offset + start as u64).min(ranged.size());
+                Source::Ranged { ranged, start, next: start }
+            }
+            Body::Stream(rest) => {
+                let stream = Box::new(std::io::Cursor::new(text.head[start..].to_vec()).chain(rest));
+                Source::Stream { stream, tail: Vec::new(), started: false }
+            }
+        };
+        Ok(Some((Arc::new(open), source)))
+    }
+
+    /// The next chunk. A stream's text is read into `text` here; a file's is only sized.
+    pub fn next(&mut self, text: &mut Buffer) -> Result<Option<Chunk<'a>>> {
+        let (of, source) = loop {
+            if let Some(current) = &mut self.current {
+                break current;
+            }
+            let Some(part) = self.parts.next() else { return Ok(None) };
+            self.current = self.open(part)?;
+        };
+        let chunk = match source {
+            Source::Ranged { ranged, start, next } => {
+                let (from, to) = (*next, ranged.size().min(*next + self.size as u64));
+                let overlap = (from - *start).min(self.overlap as u64) as usize;
+                text.set_len(overlap + (to - from) as usize);
+                *next = to;
+                let unread = Some((ranged.clone(), from - overlap as u64));
+                Chunk { of: of.clone(), first: from == *start, last: to == ranged.size(), overlap, unread }
+            }
+            Source::Stream { stream, tail, started } => {
+                text.clear();
+                text.extend(tail);
+                let (overlap, first) = (tail.len(), !std::mem::replace(started, true));
+                let more = fill(stream, text, self.size).map_err(|error| of.part.read_error(error))?;
+                *tail = text[text.len().saturating_sub(self.overlap)..].to_vec();
+                Chunk { of: of.clone(), first, last: !more, overlap, unread: None }
+            }
+        };
+        if chunk.last {
+            self.current = None;
+        }
+        Ok(Some(chunk))
+    }
+}

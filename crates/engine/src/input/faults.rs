@@ -1,0 +1,101 @@
+//! Puts a record's fault into words, with its file, its line and the option that mends it.
+
+use encoding_rs::Encoding;
+use keyjoin_kernel::scan::{count_lines, line_end};
+use keyjoin_kernel::{Fault, MAX_COLUMNS, MAX_DEPTH, Problem};
+use keyjoin_storage::read::Part;
+
+use super::Side;
+use crate::Error;
+use crate::budget::Budget;
+use crate::error::Stop;
+use crate::words::{self, counted, grouped, printable, quoted};
+
+/// Some text of a part, and the line on which it starts.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub part: &'a Part,
+    pub side: Side,
+    pub encoding: &'static Encoding,
+    pub line: u64,
+    pub text: &'a [u8],
+}
+
+impl Place<'_> {
+    pub fn line_of(&self, at: usize) -> u64 {
+        self.line + count_lines(&self.text[..at.min(self.text.len())])
+    }
+
+    /// The error for a fault at an offset in the text.
+    pub fn error(&self, fault: &Fault) -> Stop {
+        let option = |name: &str| format!("--{name} (or {})", self.side.option(name));
+        let remedy = match fault.problem {
+            Problem::Ragged { cells, width } if cells < width => {
+                format!("; {} fills short rows, and --rejects FILE sets them aside", option("pad-rows"))
+            }
+            Problem::Ragged { .. } => {
+                "; quote cells that hold the delimiter, name another with --delimiter, or set \
+                                       such rows aside with --rejects FILE"
+                    .to_owned()
+            }
+            Problem::UnclosedQuote | Problem::TextAfterQuote => {
+                format!("; if quotes are plain text in this file, say {}", option("no-quotes"))
+            }
+            Problem::NotUtf8 => {
+                format!("; name its encoding with {}, such as gbk, shift_jis or latin1", option("encoding"))
+            }
+            Problem::Unwritable(_) => "; choose another format with --to".to_owned(),
+            _ => String::new(),
+        };
+        self.at(fault.at, &format!("{}{remedy}", self.describe(&fault.problem)))
+    }
+
+    pub fn describe(&self, problem: &Problem) -> String {
+        match problem {
+            Problem::Ragged { cells, width } => {
+                format!(
+                    "the row has {}, but the table has {}",
+                    counted(*cells as u64, "cell"),
+                    counted(*width as u64, "column")
+                )
+            }
+            Problem::UnclosedQuote => "a quote opens a cell here and is never closed".to_owned(),
+            Problem::TextAfterQuote => {
+                "a quote opens a cell here, and text follows the quote that closes it".to_owned()
+            }
+            Problem::NotUtf8 => format!("the text is not valid {}", self.encoding.name()),
+            Problem::TooManyColumns => {
+                format!("more than {} columns, which is the limit", grouped(MAX_COLUMNS as u64))
+            }
+            Problem::InvalidJson(expected) => format!("invalid JSON: expected {expected}"),
+            Problem::TooDeep => format!("the JSON is nested more than {MAX_DEPTH} deep, which is the limit"),
+            Problem::RepeatedMember(name) => format!("the object has two members named {}", quoted(name)),
+            Problem::Unwritable(what) => format!("a value holds {what}, which the output format cannot"),
+        }
+    }
+
+    /// The error for a record at `at` that has passed the limit without ending.
+    pub fn too_long(&self, at: usize, budget: &Budget) -> Stop {
+        let limit = words::size(budget.record as u64);
+        let quotes = format!("an unclosed quote does that (see {})", self.side.option("no-quotes"));
+        self.at(at, &format!("the record is longer than the limit of {limit} (an eighth of --memory, at most 64 MiB); {quotes}"))
+    }
+
+    /// An error that shows the start of the line, or the text around `at` in a long one.
+    fn at(&self, at: usize, message: &str) -> Stop {
+        const SHOWN: usize = 100;
+        let at = at.min(self.text.len());
+        let line_start = memchr::memrchr2(b'\n', b'\r', &self.text[..at]).map_or(0, |end| end + 1);
+        let (start, line_end) = (line_start.max(at.saturating_sub(SHOWN * 2 / 3)), line_end(self.text, at));
+        let end = line_end.min(start + SHOWN);
+        let dots = |cut: bool| if cut { "…" } else { "" };
+        let shown = printable(&String::from_utf8_lossy(&self.text[start..end]));
+        let (name, line) = (self.part.name(), self.line_of(at));
+        Error::Data(format!(
+            "{name}:{line}: {message}\n  {line} | {}{shown}{}",
+            dots(start > line_start),
+            dots(end < line_end)
+        ))
+        .into()
+    }
+}

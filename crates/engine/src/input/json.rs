@@ -1,0 +1,109 @@
+//! JSON Lines, and JSON arrays of objects.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use keyjoin_kernel::scan::json::{Framing, JsonScanner};
+use keyjoin_kernel::scan::{Scanner, Window, line_end};
+use keyjoin_kernel::{Batch, MAX_COLUMNS};
+use keyjoin_storage::read::Part;
+
+use super::detect::{Detected, Request};
+use super::text::Text;
+use super::{Kind, Reader, Records};
+use crate::context::Context;
+use crate::error::Result;
+
+/// Whether text starts as JSON records do. A CSV header may start with `[` too, but not with `[{`.
+pub(super) fn looks_like(head: &[u8]) -> bool {
+    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')))
+}
+
+struct JsonReader {
+    skip: u64,
+    /// One for each of [`FRAMINGS`], since parts may differ.
+    scanners: [Arc<JsonScanner>; 3],
+}
+
+const FRAMINGS: [Framing; 3] = [Framing::Lines, Framing::Array, Framing::Sequence];
+
+fn scanners(names: &[String]) -> [Arc<JsonScanner>; 3] {
+    FRAMINGS.map(|framing| Arc::new(JsonScanner::new(framing, names)))
+}
+
+fn framing(part: &Part, text: &mut Text, start: usize, context: &Context) -> Result<Framing> {
+    while text.head[start..].trim_ascii().is_empty()
+        && !text.complete
+        && text.head.len() < context.budget.record
+    {
+        text.grow(part, 2 * text.head.len() + 1)?;
+    }
+    let rest = text.head[start..].trim_ascii_start();
+    let first_line = rest[..line_end(rest, 0)].trim_ascii_end();
+    Ok(match first_line {
+        [b'[', ..] => Framing::Array,
+        [b'{'] if line_end(rest, 0) < rest.len() => Framing::Sequence,
+        _ => Framing::Lines,
+    })
+}
+
+/// Adds the names in a batch that are not yet in `seen` to `names`. False once there are too many.
+pub(super) fn add_names(
+    found: impl Iterator<Item = String>,
+    seen: &mut HashSet<String>,
+    names: &mut Vec<String>,
+) -> bool {
+    for name in found {
+        if !seen.contains(&name) {
+            seen.insert(name.clone());
+            names.push(name);
+        }
+    }
+    names.len() <= MAX_COLUMNS
+}
+
+pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &Context) -> Result<Detected> {
+    let skip = request.options.skip.unwrap_or(0);
+    let start = text.skip_lines(part, skip, context)?;
+    let framing = framing(part, text, start, context)?;
+    let mut batch = Batch::default();
+    batch.text = text.head.clone();
+    let window = Window { start, lenient: true, ..Window::whole(text.head.len(), text.complete) };
+    // The real scan reports a fault, with its line.
+    let _ = JsonScanner::new(framing, &[]).scan(&mut batch, window);
+    let mut names = Vec::new();
+    add_names(batch.unknown_names(), &mut HashSet::new(), &mut names);
+    if batch.rows() == 0 && text.complete {
+        // A table without records shows no columns, yet it can be joined.
+        names.clone_from(&request.key_names);
+    }
+    let (kind, description) = match framing {
+        Framing::Array => (Kind::JsonArray, "JSON array"),
+        Framing::Lines => (Kind::JsonLines, "JSON Lines"),
+        Framing::Sequence => (Kind::JsonLines, "JSON objects"),
+    };
+    Ok(Detected {
+        kind,
+        reader: Box::new(JsonReader { skip, scanners: scanners(&names) }),
+        names,
+        named: true,
+        may_have_header: false,
+        title_rows: 0,
+        description: description.to_owned(),
+    })
+}
+
+impl Reader for JsonReader {
+    fn open(&self, part: &Part, mut text: Text, context: &Context) -> Result<Option<Records>> {
+        text.grow(part, 256)?;
+        let start = text.skip_lines(part, self.skip, context)?;
+        let framing = framing(part, &mut text, start, context)?;
+        let scanner = self.scanners[FRAMINGS.iter().position(|&known| known == framing).unwrap_or(0)].clone();
+        Ok(Some(Records { text, start, line: self.skip + 1, skipped: 0, scanner, order: None }))
+    }
+
+    fn learn(&mut self, names: &[String]) {
+        self.scanners = scanners(names);
+    }
+}

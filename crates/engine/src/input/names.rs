@@ -1,0 +1,84 @@
+//! How the user refers to columns: by name or position, in lists, with double quotes where needed.
+
+use crate::error::{Result, usage};
+use crate::words::quoted;
+
+/// A column as the user typed it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Name {
+    Text(String),
+    /// Counted from 1.
+    Position(usize),
+}
+
+impl Name {
+    pub fn parse(typed: &str, option: &str) -> Result<Self> {
+        let typed = typed.trim();
+        if typed.is_empty() {
+            return usage(format!("{option}: a column's name is missing"));
+        } else if !typed.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Ok(Self::Text(unquoted(typed)));
+        }
+        match typed.parse() {
+            Ok(position @ 1..) => Ok(Self::Position(position)),
+            _ => usage(format!(
+                "{option}: {typed} is no position, as those count from 1; if it is a name, write it as '\"{typed}\"'"
+            )),
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+}
+
+/// A name without the double quotes around it.
+pub(crate) fn unquoted(typed: &str) -> String {
+    let typed = typed.trim();
+    let inner = typed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.map_or_else(|| typed.to_owned(), |inner| inner.replace("\"\"", "\""))
+}
+
+/// Splits at each `separator` that is outside double quotes.
+pub(crate) fn split<'a>(text: &'a str, separator: &str, option: &str) -> Result<Vec<&'a str>> {
+    let (mut pieces, mut start, mut inside) = (Vec::new(), 0, false);
+    for (at, character) in text.char_indices() {
+        inside ^= character == '"';
+        let here = text.get(at..at + separator.len());
+        if !inside && at >= start && here.is_some_and(|here| here.eq_ignore_ascii_case(separator)) {
+            pieces.push(&text[start..at]);
+            start = at + separator.len();
+        }
+    }
+    if inside {
+        return usage(format!("{option}: a double quote is not closed in {}", quoted(text)));
+    }
+    pieces.push(&text[start..]);
+    Ok(pieces)
+}
+
+/// Parses `a,b=c` into left and right names; a lone name stands for both.
+pub(crate) fn pairs(text: &str, option: &str) -> Result<Vec<(Name, Name)>> {
+    let pair = |item: &str| match split(item, "=", option)?[..] {
+        [both] => Ok((Name::parse(both, option)?, Name::parse(both, option)?)),
+        [left, right] => Ok((Name::parse(left, option)?, Name::parse(right, option)?)),
+        _ => usage(format!(
+            "{option}: {} has more than one `=`; put a name that holds one in double quotes",
+            quoted(item)
+        )),
+    };
+    split(text, ",", option)?.into_iter().map(pair).collect()
+}
+
+/// Whether two names are the same but for case and surrounding spaces.
+pub(crate) fn alike(a: &str, b: &str) -> bool {
+    a.trim().chars().flat_map(char::to_lowercase).eq(b.trim().chars().flat_map(char::to_lowercase))
+}
+
+/// The positions of `name` among `names`: where it stands exactly, else where one is [`alike`].
+pub(crate) fn positions<T: AsRef<str>>(names: &[T], name: &str) -> Vec<usize> {
+    let those = |same: fn(&str, &str) -> bool| -> Vec<usize> {
+        (0..names.len()).filter(|&index| same(names[index].as_ref(), name)).collect()
+    };
+    Some(those(|a, b| a == b)).filter(|exact| !exact.is_empty()).unwrap_or_else(|| those(alike))
+}

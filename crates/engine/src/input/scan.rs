@@ -1,0 +1,309 @@
+//! Scans an input on all threads.
+//!
+//! A chunk starts anywhere, even inside quotes. Its thread guesses where the record that reaches into it
+//! starts, and scans from there. Then it takes its turn at the seam, where the chunk before has left the text
+//! of that record. If the guess agrees, the scan stands; if not, it is done again from what was left. Either
+//! way a batch is certain before anyone visits it, and knows its first line and row.
+
+use keyjoin_kernel::scan::{self, Reject, Window, line_end, next_line};
+use keyjoin_kernel::{Batch, Buffer, Fault, Problem};
+
+use super::Input;
+use super::chunks::{Chunk, Chunks};
+use super::faults::Place;
+use crate::context::Context;
+use crate::error::{Result, Stop};
+use crate::output::Rejects;
+use crate::parallel::{Ticket, Turn, Turnstile, share};
+
+/// One scan of an input.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<'a> {
+    pub context: &'a Context<'a>,
+    /// What it is for, as a progress display says it before the input's name.
+    pub purpose: &'a str,
+    /// Where malformed rows go. Only one of an input's scans has it.
+    pub rejects: Option<&'a Rejects>,
+    /// About how many bytes the visitor makes of each that it is given.
+    pub growth: f64,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(context: &'a Context, purpose: &'a str) -> Self {
+        Self { context, purpose, rejects: None, growth: 1.0 }
+    }
+}
+
+/// A batch of valid records.
+pub(crate) struct Visit<'a> {
+    pub batch: &'a mut Batch,
+    /// How many records come before it.
+    pub first_row: u64,
+    /// Its place among the batches.
+    pub ticket: Ticket<'a>,
+}
+
+/// What a scan has passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Scanned {
+    /// Valid records.
+    pub rows: u64,
+    pub rejected: u64,
+    pub skipped: u64,
+}
+
+/// What each chunk leaves for the next.
+#[derive(Default)]
+struct Seam {
+    /// From `taken` on, text that is in no batch yet.
+    carry: Buffer,
+    taken: usize,
+    /// The carry is not worth scanning again until it is this long. Doubling keeps a long record linear.
+    retry_at: usize,
+    /// Some of this part's text is in a batch.
+    started: bool,
+    line: u64,
+    batches: u64,
+    scanned: Scanned,
+}
+
+impl Seam {
+    fn pending(&self) -> &[u8] {
+        &self.carry[self.taken..]
+    }
+}
+
+/// A batch whose start is certain.
+struct Certain {
+    start: usize,
+    scanned: scan::Scanned,
+    /// The carry may hold more whole records.
+    more: bool,
+}
+
+#[derive(Default)]
+struct Worker<S> {
+    batch: Batch,
+    scratch: S,
+}
+
+struct Scan<'a, F> {
+    input: &'a Input,
+    pass: Pass<'a>,
+    /// The size of a chunk with its overlap.
+    window: usize,
+    seam: Turnstile<Seam>,
+    visit: F,
+}
+
+impl Input {
+    /// Calls `visit` on every batch of records, with scratch space that belongs to the thread.
+    pub fn scan<S: Default + Send>(
+        &self,
+        pass: Pass,
+        visit: impl Fn(&mut S, Visit) -> Result<()> + Sync,
+    ) -> Result<Scanned> {
+        let size = pass.context.budget.chunk(self.sample.longest_row, pass.growth);
+        let overlap = (3 * self.sample.longest_row).max(512).min(size);
+        let scan = Scan { input: self, pass, window: size + overlap, seam: Turnstile::default(), visit };
+        self.for_chunks(
+            pass,
+            size,
+            overlap,
+            |worker: &mut Worker<S>| &mut worker.batch.text,
+            |worker, chunk, ticket| scan.chunk(worker, &chunk, ticket),
+        )?;
+        Ok(scan.seam.into_inner().scanned)
+    }
+
+    /// Reads each chunk into some thread's `text`, and works on it.
+    pub(super) fn for_chunks<S: Default + Send>(
+        &self,
+        pass: Pass,
+        size: usize,
+        overlap: usize,
+        text: impl Fn(&mut S) -> &mut Buffer + Sync,
+        work: impl Fn(&mut S, Chunk, Ticket) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let context = pass.context;
+        context.progress.begin(format!("{} {}", pass.purpose, self.name()), self.stored_bytes());
+        let chunks_at_most = self.text_bytes().map_or(u64::MAX, |bytes| bytes / size as u64 + 1);
+        let threads = (context.budget.threads as u64).min(chunks_at_most) as usize;
+        let mut chunks = Chunks::new(self, context, size, overlap);
+        let done = share(
+            threads,
+            |state| chunks.next(text(state)),
+            |state, mut chunk, ticket| {
+                chunk.read(text(state))?;
+                work(state, chunk, ticket)
+            },
+        );
+        // A change explains any fault that was found.
+        self.listing.parts.iter().try_for_each(|part| part.check_unchanged())?;
+        done.map(drop)
+    }
+}
+
+impl<F> Scan<'_, F> {
+    fn chunk<S: Default>(&self, worker: &mut Worker<S>, chunk: &Chunk, ticket: Ticket) -> Result<()>
+    where
+        F: Fn(&mut S, Visit) -> Result<()>,
+    {
+        let (batch, scanner) = (&mut worker.batch, &chunk.of.scanner);
+        let end = batch.text.len();
+        let guess = if chunk.first { Some(0) } else { scanner.guess_start(batch, chunk.overlap) };
+        let attempt =
+            guess.map(|start| (start, scanner.scan(batch, self.window(start, end, chunk.first, chunk.last))));
+
+        let mut seam = self.seam.wait(ticket)?;
+        if chunk.first {
+            *seam = Seam {
+                line: chunk.of.first_line,
+                batches: seam.batches,
+                scanned: seam.scanned,
+                ..Seam::default()
+            };
+            seam.scanned.skipped += chunk.of.skipped;
+        }
+        let mut next = match attempt {
+            Some((start, scanned))
+                if start + seam.pending().len() == chunk.overlap && seam.started != chunk.first =>
+            {
+                let scanned =
+                    scanned.map_err(|fault| self.error(chunk, seam.line, &batch.text, start, fault))?;
+                seam.carry.clear();
+                seam.carry.extend(&batch.text[scanned.end..end]);
+                (seam.taken, seam.retry_at) = (0, 0);
+                Some(Certain { start, more: scanned.stopped_early, scanned })
+            }
+            _ => {
+                seam.carry.extend(&batch.text[chunk.overlap..end]);
+                self.scan_carry(&mut seam, chunk, batch)?
+            }
+        };
+        while let Some(certain) = next {
+            // Long records are visited one at a time, since the memory limit allows for one.
+            let is_long = certain.scanned.end > 4 * self.window;
+            if !certain.more && !is_long {
+                return self.visit(worker, chunk, ticket, seam, &certain, true).map(drop);
+            }
+            seam = self.visit(worker, chunk, ticket, seam, &certain, false)?.expect("the turn was kept");
+            if is_long {
+                *worker = Worker::default();
+            }
+            next = if certain.more { self.scan_carry(&mut seam, chunk, &mut worker.batch)? } else { None };
+        }
+        seam.pass();
+        Ok(())
+    }
+
+    fn window(&self, start: usize, end: usize, first: bool, last: bool) -> Window {
+        Window { start, end, enough: self.window, first, last, lenient: self.pass.context.lenient }
+    }
+
+    /// Takes the next batch from the carry, unless that holds no whole record yet.
+    fn scan_carry(&self, seam: &mut Seam, chunk: &Chunk, batch: &mut Batch) -> Result<Option<Certain>> {
+        // With room for a CRLF.
+        let limit = self.pass.context.budget.record + 2;
+        let pending = seam.pending().len();
+        if pending < seam.retry_at && !chunk.last {
+            return Ok(None);
+        }
+        let mut len = self.window.max(seam.retry_at);
+        let scanned = loop {
+            len = len.min(pending).min(limit);
+            batch.text.clear();
+            batch.text.extend(&seam.pending()[..len]);
+            let window = self.window(0, len, !seam.started, chunk.last && len == pending);
+            let scanned = chunk.of.scanner.scan(batch, window);
+            let scanned = scanned.map_err(|fault| self.error(chunk, seam.line, &batch.text, 0, fault))?;
+            if scanned.end > 0 || window.last {
+                break scanned;
+            } else if len == limit {
+                break self.past_limit(seam, chunk, batch)?;
+            } else if len == pending {
+                seam.retry_at = (2 * len).min(limit);
+                if len > 4 * self.window {
+                    *batch = Batch::default();
+                }
+                return Ok(None);
+            }
+            len *= 2;
+        };
+        let more = scanned.stopped_early || len < pending;
+        (seam.taken, seam.retry_at) = (seam.taken + scanned.end, 0);
+        if seam.taken >= seam.pending().len() {
+            (seam.carry, seam.taken) = (Buffer::from(seam.pending()), 0);
+        }
+        Ok(Some(Certain { start: 0, scanned, more }))
+    }
+
+    /// Refuses the record that fills `batch`, or sets its first line aside if an unclosed quote is to blame.
+    fn past_limit(&self, seam: &Seam, chunk: &Chunk, batch: &mut Batch) -> Result<scan::Scanned> {
+        let strict = Window { lenient: false, ..self.window(0, batch.text.len(), !seam.started, true) };
+        let problem = chunk.of.scanner.find_records(batch, strict).err().map(|fault| fault.problem);
+        match (problem, next_line(&batch.text, 0)) {
+            (Some(problem @ Problem::UnclosedQuote), Some(end)) if self.pass.context.lenient => {
+                let rejects = vec![Reject { text: 0..line_end(&batch.text, 0), problem }];
+                Ok(scan::Scanned { end, stopped_early: true, lines: 1, skipped: 0, rejects })
+            }
+            _ => Err(self.place(chunk, seam.line, &batch.text).too_long(0, &self.pass.context.budget)),
+        }
+    }
+
+    /// Counts a batch at the seam and visits it, after passing the turn on if `pass`.
+    fn visit<'t, S>(
+        &self,
+        worker: &mut Worker<S>,
+        chunk: &Chunk,
+        ticket: Ticket,
+        mut seam: Turn<'t, Seam>,
+        Certain { start, scanned, .. }: &Certain,
+        pass: bool,
+    ) -> Result<Option<Turn<'t, Seam>>>
+    where
+        F: Fn(&mut S, Visit) -> Result<()>,
+    {
+        let Worker { batch, scratch } = worker;
+        let (line, first_row, ticket) = (seam.line, seam.scanned.rows, ticket.renumbered(seam.batches));
+        if let Some(rejects) = self.pass.rejects {
+            let (mut at, mut line) = (*start, line);
+            for reject in &scanned.rejects {
+                line += scan::count_lines(&batch.text[std::mem::replace(&mut at, reject.text.start)..at]);
+                let reason = self.place(chunk, line, &[]).describe(&reject.problem);
+                rejects.add(chunk.of.part.path(), line, &reason, &batch.text[reject.text.clone()])?;
+            }
+        }
+        seam.started |= scanned.end > *start;
+        seam.line += scanned.lines;
+        seam.batches += 1;
+        seam.scanned.rows += batch.rows() as u64;
+        seam.scanned.rejected += scanned.rejects.len() as u64;
+        seam.scanned.skipped += scanned.skipped;
+        let kept = if pass {
+            seam.pass();
+            None
+        } else {
+            Some(seam)
+        };
+        if self.input.watch.is_tripped_by(batch) {
+            return Err(Stop::NamesNeeded(self.input.side));
+        }
+        batch.arrange(&chunk.of.origins);
+        match (self.visit)(scratch, Visit { batch, first_row, ticket }) {
+            Err(Stop::Fault(fault)) => {
+                Err(self.error(chunk, line, &batch.text[..scanned.end], *start, fault))
+            }
+            visited => visited.map(|()| kept),
+        }
+    }
+
+    fn place<'p>(&self, chunk: &'p Chunk, line: u64, text: &'p [u8]) -> Place<'p> {
+        Place { part: chunk.of.part, side: self.input.side, encoding: chunk.of.encoding, line, text }
+    }
+
+    /// The error for a fault in a text whose `line` starts at `start`.
+    fn error(&self, chunk: &Chunk, line: u64, text: &[u8], start: usize, fault: Fault) -> Stop {
+        self.place(chunk, line, &text[start..]).error(&Fault { at: fault.at.saturating_sub(start), ..fault })
+    }
+}

@@ -1,0 +1,170 @@
+//! Splices a batch's rows with their matches, and hands them to a sink in order.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use keyjoin_kernel::render::Rendered;
+use keyjoin_kernel::splice::Splicer;
+use keyjoin_kernel::table::{Entry, Found, Table};
+use keyjoin_kernel::{Batch, Buffer};
+
+use crate::budget::Budget;
+use crate::error::Result;
+use crate::output::Sink;
+use crate::parallel::{Ticket, Turn, Turnstile};
+use crate::plan::Layout;
+
+/// Output that has grown to this is written without waiting for the batch's end.
+const FULL: usize = 4 << 20;
+
+/// Where the entries of some [`Found`]s are.
+pub(super) trait Matches {
+    /// The padded slice that holds each [`Found::one`].
+    fn entries(&self) -> &[u8];
+
+    /// Visits each entry of a [`Found::many`], in order.
+    fn for_each(&self, group: usize, visit: impl FnMut(Entry) -> Result<()>) -> Result<()>;
+}
+
+impl Matches for Table<'_> {
+    fn entries(&self) -> &[u8] {
+        Table::entries(self)
+    }
+
+    fn for_each(&self, group: usize, visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        self.group(group).try_for_each(visit)
+    }
+}
+
+/// For rows that are written alone.
+impl Matches for () {
+    fn entries(&self) -> &[u8] {
+        &[]
+    }
+
+    fn for_each(&self, _group: usize, _visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The way from one scan to one sink.
+pub(super) struct Route<'a> {
+    layout: &'a Layout,
+    sink: &'a dyn Sink,
+    /// None if any order will do.
+    order: Option<Turnstile<()>>,
+    /// How many bytes a thread may hold of pieces, and of output.
+    step: usize,
+    rows_out: AtomicU64,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    rows: Vec<u32>,
+    found: Vec<Found>,
+    rendered: Vec<Rendered>,
+    out: Buffer,
+}
+
+/// The output of one batch.
+pub(super) struct Writer<'a> {
+    outlet: Outlet<'a>,
+    scratch: &'a mut Scratch,
+}
+
+struct Outlet<'a> {
+    route: &'a Route<'a>,
+    ticket: Ticket<'a>,
+    turn: Option<Turn<'a, ()>>,
+}
+
+impl<'a> Route<'a> {
+    pub fn new(layout: &'a Layout, sink: &'a dyn Sink, ordered: bool, budget: &Budget) -> Self {
+        Self {
+            layout,
+            sink,
+            order: ordered.then(Turnstile::default),
+            step: budget.step(),
+            rows_out: AtomicU64::new(0),
+        }
+    }
+
+    /// Starts on a batch. Every batch must be started and finished, even if it has no rows to write.
+    pub fn begin<'w>(&'w self, ticket: Ticket<'w>, scratch: &'w mut Scratch) -> Writer<'w> {
+        Writer { outlet: Outlet { route: self, ticket, turn: None }, scratch }
+    }
+
+    pub fn rows_out(&self) -> u64 {
+        self.rows_out.load(Relaxed)
+    }
+}
+
+impl Writer<'_> {
+    /// Writes those of the batch's rows from `first` on that are `wanted`, given what each has `found`.
+    pub fn write(
+        &mut self,
+        batch: &Batch,
+        first: usize,
+        found: impl ExactSizeIterator<Item = (Found, bool)>,
+        matches: &impl Matches,
+    ) -> Result<()> {
+        let (Scratch { rows, found: kept, rendered, out }, outlet) = (&mut *self.scratch, &mut self.outlet);
+        let Route { layout, step, rows_out, .. } = outlet.route;
+        rows.resize(found.len(), 0);
+        kept.resize(found.len(), Found::NOTHING);
+        let mut count = 0;
+        for (row, (found, wanted)) in (first as u32..).zip(found) {
+            // Written whether wanted or not, since that is too hard to predict.
+            (rows[count], kept[count]) = (row, found);
+            count += usize::from(wanted);
+        }
+        let full = FULL.max(4 * batch.text.len()).min(*step);
+        let rows_at_once = (step / layout.overhead()).max(1);
+        let (blank, mut written) = (Entry(layout.blank.padded()), count as u64);
+        rendered.resize_with(layout.left.len(), Rendered::default);
+        for (rows, found) in rows[..count].chunks(rows_at_once).zip(kept[..count].chunks(rows_at_once)) {
+            for (rendered, piece) in rendered.iter_mut().zip(&layout.left) {
+                rendered.render(batch, rows, piece, layout.syntax)?;
+            }
+            let splicer = Splicer::new(batch, rendered, &layout.frame);
+            let mut row = 0;
+            while row < found.len() {
+                if let Some(group) = found[row].as_many() {
+                    written -= 1;
+                    matches.for_each(group, |entry| {
+                        splicer.push(row, entry, out);
+                        written += 1;
+                        if out.len() < full { Ok(()) } else { outlet.flush(out, false) }
+                    })?;
+                    row += 1;
+                } else {
+                    row = splicer.splice(found, row, matches.entries(), blank, out, full);
+                    if out.len() >= full {
+                        outlet.flush(out, false)?;
+                    }
+                }
+            }
+        }
+        rows_out.fetch_add(written, Relaxed);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.outlet.flush(&mut self.scratch.out, true)
+    }
+}
+
+impl Outlet<'_> {
+    /// Gives the sink what is in `out`. The batch keeps its turn until its `last` rows.
+    #[cold]
+    fn flush(&mut self, out: &mut Buffer, last: bool) -> Result<()> {
+        if let (Some(order), None) = (&self.route.order, &self.turn) {
+            self.turn = Some(order.wait(self.ticket)?);
+        }
+        let deferred = if out.is_empty() { None } else { self.route.sink.accept(out)? };
+        out.clear_and_shrink(2 * self.route.step);
+        if let Some(turn) = self.turn.take_if(|_| last) {
+            turn.pass();
+        }
+        deferred.map_or(Ok(()), |work| work())
+    }
+}

@@ -1,0 +1,97 @@
+//! What becomes of left rows once their matches are known, whichever strategy found those.
+
+use std::sync::Mutex;
+
+use keyjoin_kernel::Batch;
+use keyjoin_kernel::table::Found;
+
+use super::emit::{self, Matches, Route, Writer};
+use super::load::Sizes;
+use super::{Join, Outcome};
+use crate::How;
+use crate::context::Context;
+use crate::error::Result;
+use crate::input::{Input, Scanned, Visit};
+use crate::parallel::{locked, unlocked};
+
+#[derive(Clone, Default)]
+pub(crate) struct LeftCounts {
+    pub scanned: Scanned,
+    pub matched: u64,
+    pub empty_keys: u64,
+    pub first_row_matched: bool,
+}
+
+pub(super) struct LeftRows<'a> {
+    how: How,
+    main: Route<'a>,
+    counts: Mutex<LeftCounts>,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    main: emit::Scratch,
+}
+
+/// The rows of one batch.
+pub(super) struct LeftBatch<'a> {
+    of: &'a LeftRows<'a>,
+    first_row: u64,
+    main: Writer<'a>,
+}
+
+impl<'a> LeftRows<'a> {
+    pub fn new(join: &Join<'a>, context: &Context) -> Self {
+        let main = Route::new(&join.plan.layout, join.sink, !join.options.unordered, &context.budget);
+        Self { how: join.plan.how, main, counts: Mutex::default() }
+    }
+
+    pub fn begin<'b>(&'b self, visit: &Visit<'b>, scratch: &'b mut Scratch) -> LeftBatch<'b> {
+        LeftBatch {
+            of: self,
+            first_row: visit.first_row,
+            main: self.main.begin(visit.ticket, &mut scratch.main),
+        }
+    }
+
+    pub fn finish(self, scanned: Scanned, empty_keys: u64, outcome: &mut Outcome) {
+        outcome.rows_out += self.main.rows_out();
+        outcome.left = LeftCounts { scanned, empty_keys, ..unlocked(self.counts) };
+    }
+}
+
+impl LeftBatch<'_> {
+    /// Takes the batch's rows from `first` on, given what each has `found`.
+    pub fn take(
+        &mut self,
+        batch: &Batch,
+        first: usize,
+        found: &[Found],
+        matches: &impl Matches,
+    ) -> Result<()> {
+        let is_match = |found: &Found| *found != Found::NOTHING;
+        let matched = found.iter().filter(|found| is_match(found)).count();
+        let mut counts = locked(&self.of.counts);
+        counts.matched += matched as u64;
+        counts.first_row_matched |= self.first_row + first as u64 == 0 && found.first().is_some_and(is_match);
+        drop(counts);
+        let (if_matched, if_not) = (self.of.how != How::Anti, self.of.how.keeps_unmatched_left());
+        let wanted = found.iter().map(|found| (*found, if is_match(found) { if_matched } else { if_not }));
+        self.main.write(batch, first, wanted, matches)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.main.finish()
+    }
+}
+
+impl Join<'_> {
+    /// About how many bytes of output one byte of the left gives, if each row matches one of `keys` keys.
+    pub(super) fn growth(&self, left: &Input, sizes: Sizes, keys: u64) -> f64 {
+        let row = left.sample.row_bytes();
+        let repeats = self.plan.keep == keyjoin_kernel::table::Keep::All;
+        let matches = if repeats { sizes.rows.max(1) as f64 / keys.max(1) as f64 } else { 1.0 };
+        // One hot key must not make every chunk tiny.
+        matches.min(64.0) * (row + (self.plan.layout.overhead() + sizes.mean()) as f64) / row
+    }
+}

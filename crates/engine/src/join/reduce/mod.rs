@@ -1,0 +1,140 @@
+//! The reduce-side join, which keeps the left's order without sorting anything.
+//!
+//! 1. The right side is already in partitions on disk.
+//! 2. A scan of the left spills only each row's key and number, to partitions alike.
+//! 3. Each pair of partitions is joined by the same build and probe as map-side (`pair`). That leaves a *run*
+//!    of answers, in the order of the left's rows.
+//! 4. A second scan of the left gathers each batch's answers from the fronts of the runs, and splices.
+
+mod answers;
+mod pair;
+mod partition;
+mod runs;
+mod stream;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use keyjoin_kernel::Buffer;
+use keyjoin_kernel::key::Keys;
+use keyjoin_kernel::table::{Fate, NewEntries, Shape};
+
+use self::answers::{Gathered, inline_limit};
+use self::pair::{Joined, Pair, join_pairs};
+pub(super) use self::partition::{Partition, Partitioner};
+use self::runs::{Runs, Tag};
+use super::left_rows::{self, LeftRows};
+use super::load::Sizes;
+use super::{Join, Outcome, check_rescan};
+use crate::context::Context;
+use crate::error::Result;
+use crate::input::{Input, Pass, Scanned};
+use crate::parallel::Turnstile;
+
+/// The shape of a spilled left row: its key and number.
+const LEFT_KEY: Shape = Shape { pieces: 0, numbered: true };
+
+#[derive(Default)]
+struct KeyScratch {
+    keys: Keys,
+    rows: Vec<u32>,
+    entries: Buffer,
+}
+
+#[derive(Default)]
+struct AnswerScratch {
+    gathered: Gathered,
+    rows: left_rows::Scratch,
+}
+
+impl Join<'_> {
+    pub(super) fn reduce_side(
+        &self,
+        right_partitions: Vec<Partition>,
+        sizes: Sizes,
+        left: &Input,
+        right: &Input,
+        outcome: &mut Outcome,
+        context: &Context,
+    ) -> Result<()> {
+        let (left_partitions, first_scan, empty_keys) =
+            self.spill_left_keys(left, right_partitions.len(), context)?;
+        let inline = inline_limit(sizes, right_partitions.len(), &context.budget);
+        let pairs =
+            right_partitions.into_iter().zip(left_partitions).map(|(right, left)| Pair { right, left });
+        let Joined { answers, fates, groups, keys } =
+            join_pairs(pairs.collect(), self.plan, sizes, inline, &mut outcome.census, context)?;
+
+        let left_rows = LeftRows::new(self, context);
+        let answers = Turnstile::new(Runs::new(answers));
+        let rows_at_once = (2 * context.budget.step() / (inline + runs::HEADER)).max(1);
+        // A batch that is gathered in several steps holds up the next, so chunks are kept below that.
+        let least_growth =
+            context.budget.growth_for_chunk(0.8 * rows_at_once as f64 * left.sample.row_bytes());
+        let pass = Pass {
+            growth: self.growth(left, sizes, keys).max(least_growth),
+            ..Pass::new(context, "joining")
+        };
+        let second_scan =
+            left.scan(pass, |AnswerScratch { gathered, rows }: &mut AnswerScratch, visit| {
+                let mut rows = left_rows.begin(&visit, rows);
+                let (mut turn, mut first) = (Some(answers.wait(visit.ticket)?), 0);
+                while let Some(mut runs) = turn.take() {
+                    let end = visit.batch.rows().min(first + rows_at_once);
+                    gathered
+                        .gather(&mut runs, visit.first_row + first as u64..visit.first_row + end as u64)?;
+                    if end < visit.batch.rows() {
+                        turn = Some(runs);
+                    } else {
+                        runs.pass();
+                    }
+                    rows.take(
+                        visit.batch,
+                        first,
+                        &gathered.found,
+                        &gathered.matches(&groups, self.plan.shape()),
+                    )?;
+                    first = end;
+                }
+                rows.finish()
+            })?;
+        check_rescan(left, first_scan, second_scan)?;
+        left_rows.finish(first_scan, empty_keys, outcome);
+        drop((answers, groups));
+
+        let runs = Turnstile::new(Runs::new(fates));
+        self.write_unmatched_right(right, outcome, context, |(): &mut (), visit, fates| {
+            let mut runs = runs.wait(visit.ticket)?;
+            runs.take_before(visit.first_row + fates.len() as u64, |record| {
+                let fate = if record.tag == Tag::SetAside { Fate::SetAside } else { Fate::Matched };
+                fates[(record.row - visit.first_row) as usize] = fate;
+            })?;
+            runs.pass();
+            Ok(())
+        })
+    }
+
+    /// Returns the partitions, the scan's counts and the number of empty keys.
+    fn spill_left_keys(
+        &self,
+        left: &Input,
+        partitions: usize,
+        context: &Context,
+    ) -> Result<(Vec<Partition>, Scanned, u64)> {
+        let partitioner =
+            Partitioner::new(partitions, LEFT_KEY, context.hasher, context.budget.spill_buffers, context)?;
+        let (partitioner, empty_keys) = (Turnstile::new(partitioner), AtomicU64::new(0));
+        let pass = self.first_pass(context, "partitioning");
+        let scanned = left.scan(pass, |KeyScratch { keys, rows, entries }: &mut KeyScratch, visit| {
+            self.plan.left_keys.read(visit.batch, keys)?;
+            empty_keys.fetch_add(keys.select(rows, |_| true), Relaxed);
+            let first_number = Some(visit.first_row);
+            NewEntries { batch: visit.batch, keys, rows, pieces: &[], rendered: &[], first_number }
+                .write_to(entries);
+            let mut partitioner = partitioner.wait(visit.ticket)?;
+            partitioner.add(entries.padded(), entries.len())?;
+            partitioner.pass();
+            Ok(())
+        })?;
+        Ok((partitioner.into_inner().finish()?, scanned, empty_keys.into_inner()))
+    }
+}

@@ -1,0 +1,25 @@
+//! Joins data files on a key, at any size.
+//!
+//! [`Options`] as the user gave them are resolved against the inputs into a plan, which runs map-side or
+//! reduce-side and ends in a [`Report`].
+
+mod budget;
+mod context;
+mod error;
+mod input;
+mod join;
+mod options;
+mod output;
+mod parallel;
+mod plan;
+mod progress;
+mod report;
+mod run;
+pub mod words;
+
+pub use self::error::Error;
+pub use self::options::*;
+pub use self::progress::{Phase, Progress};
+pub use self::report::{Counts, Report};
+pub use self::run::{explain, run};
+pub use keyjoin_storage::write::{Compression, abandon_outputs};

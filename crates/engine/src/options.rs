@@ -1,0 +1,189 @@
+//! A join as the user asks for it, before any file is looked at.
+
+use std::path::PathBuf;
+
+use crate::Compression;
+
+/// Everything that can be chosen about a join.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The left input: a file, a directory, a glob or `-`.
+    pub left: PathBuf,
+    /// How to read it.
+    pub left_read: ReadOptions,
+    /// The right input, and how it is joined.
+    pub right: Right,
+    /// Which row to use of a right key that repeats; all of them if none.
+    pub keep: Option<Keep>,
+    /// Compare keys without trimming or Unicode normalisation.
+    pub exact: bool,
+    /// The output's columns.
+    pub columns: ColumnOptions,
+    /// The output's place and format.
+    pub output: OutputOptions,
+    /// Set malformed rows aside in this file and go on.
+    pub rejects: Option<PathBuf>,
+    /// Write the report to this file.
+    pub report: Option<PathBuf>,
+    /// The strategy; chosen by size if none.
+    pub strategy: Option<Strategy>,
+    /// The most bytes that may be resident; half of what is free if none.
+    pub memory: Option<u64>,
+    /// The most threads; as many as there are cores if none.
+    pub threads: Option<usize>,
+    /// Where to spill.
+    pub temp_dir: Option<PathBuf>,
+    /// Write rows in any order.
+    pub unordered: bool,
+    #[doc(hidden)]
+    pub strain: Strain,
+}
+
+/// A right input, and how it is joined.
+#[derive(Clone, Debug, Default)]
+pub struct Right {
+    /// Where it is.
+    pub source: RightSource,
+    /// How to read it.
+    pub read: ReadOptions,
+    /// The keys, such as `rid`, `rid=id`, `year,team=teamID` or `3=1`.
+    pub on: Option<String>,
+    /// The kind of join.
+    pub how: How,
+}
+
+/// Where a right input is.
+#[derive(Clone, Debug)]
+pub enum RightSource {
+    /// A file, a directory, a glob or `-`.
+    Path(PathBuf),
+    /// Among the left input's files: those whose name matches this glob.
+    LeftFilesNamed(String),
+}
+
+impl Default for RightSource {
+    fn default() -> Self {
+        Self::Path(PathBuf::new())
+    }
+}
+
+/// How to read one input. What is not given is detected.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Its format.
+    pub format: Option<Format>,
+    /// The ASCII character between cells.
+    pub delimiter: Option<u8>,
+    /// Whether it has a header.
+    pub header: Option<bool>,
+    /// Names for its columns, separated by commas.
+    pub columns: Option<String>,
+    /// Lines to pass over at its start.
+    pub skip: Option<u64>,
+    /// Its encoding, by any name in the WHATWG Encoding Standard.
+    pub encoding: Option<String>,
+    /// Quotes are data.
+    pub no_quotes: bool,
+    /// Short rows get empty cells.
+    pub pad_rows: bool,
+}
+
+/// The output's columns.
+#[derive(Clone, Debug, Default)]
+pub struct ColumnOptions {
+    /// Left columns and the right columns to put in their place, such as `rid=rname`.
+    pub replace: Option<String>,
+    /// The columns to write, such as `a,right.b,left.2 as c`.
+    pub select: Option<String>,
+    /// What a right name that is taken gets; `_right` if none.
+    pub suffix: Option<String>,
+    /// What to write for a missing side's cells.
+    pub fill: Option<String>,
+}
+
+/// The output's place and format.
+#[derive(Clone, Debug, Default)]
+pub struct OutputOptions {
+    /// A file, or a directory if it ends with a separator; standard output if none.
+    pub path: Option<PathBuf>,
+    /// Replace an earlier job's files in a directory.
+    pub overwrite: bool,
+    /// The format; by the path's extension, else the left's, if none.
+    pub format: Option<Format>,
+    /// The ASCII character between cells.
+    pub delimiter: Option<u8>,
+    /// The compression; by the path's extension if none.
+    pub compression: Option<Compression>,
+    /// Write no header.
+    pub no_header: bool,
+}
+
+/// A file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Delimited text, quoted as in RFC 4180.
+    Csv,
+    /// The same with tabs.
+    Tsv,
+    /// JSON Lines.
+    Jsonl,
+    /// One JSON array of objects.
+    Json,
+    /// Hive's text format.
+    Hive,
+}
+
+/// Which rows a join writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum How {
+    /// Each pair of rows with equal keys.
+    #[default]
+    Inner,
+    /// The pairs, and the left rows that match nothing.
+    Left,
+    /// The pairs, and the right rows that match nothing.
+    Right,
+    /// The pairs, and the rows of both sides that match nothing.
+    Full,
+    /// Each left row that has a match, once.
+    Semi,
+    /// Each left row that has none.
+    Anti,
+}
+
+/// Which row to use of a right key that repeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// The first.
+    First,
+    /// The last.
+    Last,
+}
+
+/// How a join is carried out. Both give the same output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    /// The right side is held in memory, and the left streams past it.
+    #[default]
+    MapSide,
+    /// Both sides are partitioned by key on disk.
+    ReduceSide,
+}
+
+impl std::fmt::Display for Strategy {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(if *self == Self::MapSide { "map-side" } else { "reduce-side" })
+    }
+}
+
+/// Lets a test reach with small inputs what only large ones otherwise do.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Strain {
+    pub chunk_bytes: Option<usize>,
+    pub table_bytes: Option<usize>,
+    pub sample_bytes: Option<usize>,
+    pub part_bytes: Option<u64>,
+    pub constant_hash: bool,
+}

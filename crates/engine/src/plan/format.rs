@@ -1,0 +1,109 @@
+//! The format of an output.
+
+use std::path::Path;
+
+use keyjoin_kernel::cell::{Dialect, Syntax};
+use keyjoin_storage::read::Codec;
+use keyjoin_storage::write::Target;
+
+use crate::error::{Result, usage};
+use crate::input::{Input, Kind};
+use crate::{Compression, Format, OutputOptions, words};
+
+#[derive(Clone, Debug)]
+pub(crate) struct OutputFormat {
+    pub format: Format,
+    pub syntax: Syntax,
+    pub compression: Option<Compression>,
+    pub byte_order_mark: bool,
+    pub header: bool,
+}
+
+impl OutputFormat {
+    /// The format that the options give, else the target's name, else the input that it is modelled on.
+    pub fn new(options: &OutputOptions, target: &Target, model: &Input) -> Result<Self> {
+        let path = options.path.as_deref().filter(|_| !target.is_directory());
+        let named = options.format.or_else(|| Format::by_extension(path?));
+        let own = if let Kind::Delimited(dialect) = model.kind { Some(dialect.delimiter) } else { None };
+        let format = named.unwrap_or(match model.kind {
+            Kind::Delimited(Dialect { nulls: true, .. }) => Format::Hive,
+            Kind::Delimited(Dialect { delimiter: b'\t', .. }) => Format::Tsv,
+            Kind::Delimited(_) => Format::Csv,
+            Kind::JsonLines => Format::Jsonl,
+            Kind::JsonArray => Format::Json,
+        });
+        let delimiter = |usual: u8| {
+            let kept =
+                own.filter(|own| named.is_none() || (format == Format::Csv && ![b'\t', 1].contains(own)));
+            options.delimiter.or(kept).unwrap_or(usual)
+        };
+        let syntax = match format {
+            Format::Csv => Syntax::Delimited(Dialect::csv(delimiter(b','))),
+            Format::Tsv => Syntax::Delimited(Dialect::csv(delimiter(b'\t'))),
+            Format::Hive => Syntax::Delimited(Dialect::hive(delimiter(1))),
+            _ if options.delimiter.is_some() => {
+                return usage("--output-delimiter needs delimited output; add --to csv");
+            }
+            Format::Jsonl | Format::Json => Syntax::Json,
+        };
+        let is_csv = matches!(format, Format::Csv | Format::Tsv);
+        Ok(Self {
+            format,
+            syntax,
+            compression: compression(options, path, target)?,
+            byte_order_mark: is_csv
+                && model.had_byte_order_mark
+                && !target.is_stream()
+                && !target.is_directory(),
+            header: is_csv && !options.no_header,
+        })
+    }
+
+    /// What ends each row.
+    pub fn row_end(&self) -> &'static [u8] {
+        match self.format {
+            Format::Jsonl => b"}\n",
+            Format::Json => b"},\n",
+            Format::Csv | Format::Tsv | Format::Hive => b"\n",
+        }
+    }
+
+    /// The extension of a part.
+    pub fn extension(&self) -> String {
+        let format = format!("{:?}", self.format).to_lowercase();
+        self.compression
+            .map_or_else(|| format.clone(), |compression| format!("{format}.{}", compression.extension()))
+    }
+
+    pub fn describe(&self) -> String {
+        match self.syntax {
+            Syntax::Delimited(dialect) => {
+                format!("{}, delimiter {}", self.extension(), words::delimiter(dialect.delimiter))
+            }
+            Syntax::Json => self.extension(),
+        }
+    }
+}
+
+/// A name that promises what would not be in the file is refused.
+fn compression(options: &OutputOptions, path: Option<&Path>, target: &Target) -> Result<Option<Compression>> {
+    let by_name = match path.and_then(Codec::by_extension) {
+        None => None,
+        Some(Codec::Gzip) => Some(Compression::Gzip),
+        Some(Codec::Zstd) => Some(Compression::Zstd),
+        Some(_) => return usage(format!("{}: output can be compressed as .gz or .zst only", target.name())),
+    };
+    let extension = path.and_then(Path::extension).map(|extension| extension.to_ascii_lowercase());
+    if extension
+        .is_some_and(|extension| ["xlsx", "xls", "ods", "zip"].iter().any(|other| extension == *other))
+        && options.format.is_none()
+    {
+        return usage(format!(
+            "{}: that format cannot be written; a .csv file opens in any spreadsheet",
+            target.name()
+        ));
+    } else if by_name.is_some() && options.compression.is_some_and(|chosen| Some(chosen) != by_name) {
+        return usage(format!("{}: its name and --compress disagree", target.name()));
+    }
+    Ok(options.compression.or(by_name))
+}

@@ -1,0 +1,49 @@
+//! What a join did.
+
+use serde::Serialize;
+
+use crate::Strategy;
+
+/// What a join did. Its counts are exact.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// The strategy that finished the join.
+    pub strategy: Strategy,
+    /// Why that one.
+    pub reason: String,
+    /// The rows written.
+    pub rows_out: u64,
+    /// The bytes written to temporary files.
+    pub spilled_bytes: u64,
+    /// The time taken.
+    pub seconds: f64,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The left input's rows.
+    pub left: Counts,
+    /// Each right input's rows.
+    pub right: Vec<Counts>,
+}
+
+/// What became of one input's rows: `rows` = `matched` + `unmatched` + `rejected`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    /// The input.
+    pub name: String,
+    /// Its rows, without headers and blank rows.
+    pub rows: u64,
+    /// Rows that found a partner.
+    pub matched: u64,
+    /// Rows that did not.
+    pub unmatched: u64,
+    /// Unmatched rows whose key is empty or null.
+    pub empty_keys: u64,
+    /// Malformed rows that were set aside.
+    pub rejected: u64,
+    /// Blank rows and title rows.
+    pub skipped: u64,
+    /// For a right input, keys that repeat. None if rows that could not match were not looked at, which
+    /// never happens when a report file is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicate_keys: Option<u64>,
+}

@@ -1,0 +1,61 @@
+//! How numbers and users' text appear in messages.
+
+pub use keyjoin_storage::printable;
+
+/// Text from the data or the command, in quotes, safe to print and cut to a readable length.
+pub fn quoted(text: &str) -> String {
+    const LONGEST: usize = 60;
+    match text.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("\"{}…\"", printable(&text[..cut])),
+        None => format!("\"{}\"", printable(text)),
+    }
+}
+
+/// The first of some names, in quotes, and how many more there are.
+pub fn listed<T: AsRef<str>>(names: &[T]) -> String {
+    const MOST: usize = 30;
+    let shown: Vec<String> = names.iter().take(MOST).map(|name| quoted(name.as_ref())).collect();
+    match names.len() {
+        0 => "none".to_owned(),
+        1..=MOST => shown.join(", "),
+        all => format!("{} and {} more", shown.join(", "), grouped((all - MOST) as u64)),
+    }
+}
+
+/// A number with commas between its thousands.
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// A number of things, such as "1 row" or "2,000 rows".
+pub fn counted(number: u64, thing: &str) -> String {
+    format!("{} {thing}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// A size in the largest unit that leaves at least 1.
+pub fn size(bytes: u64) -> String {
+    match (bytes.max(1).ilog2() / 10).min(4) {
+        0 => counted(bytes, "byte"),
+        power => {
+            let amount = format!("{:.1}", bytes as f64 / (1_u64 << (10 * power)) as f64);
+            format!("{} {}iB", amount.trim_end_matches(".0"), ["K", "M", "G", "T"][power as usize - 1])
+        }
+    }
+}
+
+/// The option that allows at least this much memory.
+pub(crate) fn memory_option(bytes: u64) -> String {
+    format!("--memory {}M", bytes.div_ceil(1 << 20))
+}
+
+/// A delimiter by its name.
+pub(crate) fn delimiter(byte: u8) -> String {
+    match byte {
+        b'\t' => "tab".to_owned(),
+        0..b' ' => format!("'\\x{byte:02x}'"),
+        _ => format!("'{}'", char::from(byte)),
+    }
+}

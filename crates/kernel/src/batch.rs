@@ -1,0 +1,248 @@
+//! The seam between formats and the join: a chunk of text, and where its records and cells are.
+
+use crate::cell::Syntax;
+use crate::scan::json;
+use crate::{Buffer, Fault, Problem, Span};
+
+/// A column of a table, or a value nested in one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// The column of exactly that name, if the table has one. It wins over `path`.
+    pub index: Option<usize>,
+    /// Where to look inside a JSON value.
+    pub path: Option<Path>,
+}
+
+/// A way into nested JSON objects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Path {
+    /// The column that holds the outermost object.
+    pub head: usize,
+    /// The member to take at each level.
+    pub steps: Vec<String>,
+}
+
+impl From<usize> for Column {
+    fn from(index: usize) -> Self {
+        Self { index: Some(index), path: None }
+    }
+}
+
+/// Where one of a table's columns comes from in one of its files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The file's own column with this index.
+    Own(usize),
+    /// One value, as JSON text, for the whole file.
+    Constant(Vec<u8>),
+}
+
+/// An [`Origin`] within a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Located {
+    Own(usize),
+    Constant(Span),
+}
+
+/// Records that all have the same cells, one separator byte apart.
+#[derive(Debug, Default)]
+pub(crate) struct Grid {
+    /// Cell `c` of row `r` starts at `starts[r * stride + c]`, and its separator is just before the next.
+    pub starts: Vec<u32>,
+    pub stride: usize,
+    /// Some row was short, and its missing cells have no separators in the text.
+    pub padded: bool,
+    /// Some unquoted cell holds a quote.
+    pub stray_quotes: bool,
+}
+
+impl Grid {
+    /// The text from the start of cell `first` to the end of cell `last`.
+    #[inline(always)]
+    pub fn run(&self, row: usize, first: usize, last: usize) -> Span {
+        let base = row * self.stride;
+        let start = self.starts[base + first];
+        Span { start, len: self.starts[base + last + 1].saturating_sub(start + 1) }
+    }
+}
+
+/// One member of a JSON record.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Member {
+    /// Its column, or [`Member::UNKNOWN`].
+    pub column: u32,
+    /// Where its name's opening quote is.
+    pub name: u32,
+    pub value: Span,
+}
+
+impl Member {
+    pub const UNKNOWN: u32 = u32::MAX;
+}
+
+/// Records that each name their own members.
+#[derive(Debug, Default)]
+pub(crate) struct Objects {
+    /// Each record from brace to brace, and its range of `members`.
+    pub records: Vec<(Span, Span)>,
+    pub members: Vec<Member>,
+    /// Some member's name is not in the scanner's list.
+    pub has_unknown: bool,
+    /// Records may hold line breaks.
+    pub multiline: bool,
+}
+
+impl Objects {
+    #[inline(always)]
+    pub fn members(&self, row: usize) -> &[Member] {
+        &self.members[self.records[row].1.range()]
+    }
+}
+
+/// A chunk of text with its records found. It is reused from chunk to chunk.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// The chunk, and after it whatever is derived from it.
+    pub text: Buffer,
+    pub(crate) syntax: Syntax,
+    pub(crate) rows: usize,
+    /// Whether the records are in `objects` rather than in `grid`.
+    pub(crate) named: bool,
+    pub(crate) grid: Grid,
+    pub(crate) objects: Objects,
+    /// Separator offsets that a scanner is working on.
+    pub(crate) spare: Vec<u32>,
+    /// Empty when the file's columns are the table's.
+    located: Vec<Located>,
+}
+
+/// Stands for a JSON member that a record lacks: no JSON value is empty.
+pub(crate) const ABSENT: Span = Span { start: 0, len: 0 };
+
+impl Batch {
+    /// The number of records.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub(crate) fn reset(&mut self, syntax: Syntax, named: bool) {
+        (self.syntax, self.named, self.rows) = (syntax, named, 0);
+        (self.grid.padded, self.grid.stray_quotes, self.objects.has_unknown) = (false, false, false);
+        self.objects.records.clear();
+        self.objects.members.clear();
+        self.located.clear();
+    }
+
+    /// Says where each of the table's columns is, for a file whose own columns differ from the table's.
+    pub fn arrange(&mut self, origins: &[Origin]) {
+        for origin in origins {
+            self.located.push(match origin {
+                Origin::Own(index) => Located::Own(*index),
+                Origin::Constant(json) => {
+                    self.text.extend(json);
+                    Located::Constant(Span::new(self.text.len() - json.len(), self.text.len()))
+                }
+            });
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn locate(&self, column: usize) -> Located {
+        self.located.get(column).copied().unwrap_or(Located::Own(column))
+    }
+
+    /// Where a record starts in the text.
+    pub fn offset(&self, row: usize) -> usize {
+        if self.named {
+            self.objects.records[row].0.start as usize
+        } else {
+            self.grid.starts[row * self.grid.stride] as usize
+        }
+    }
+
+    /// How the cells of `column` are written.
+    pub(crate) fn syntax_of(&self, column: &Column) -> Syntax {
+        match column.index.map(|index| self.locate(index)) {
+            Some(Located::Own(_)) => self.syntax,
+            _ => Syntax::Json,
+        }
+    }
+
+    /// The text of a grid's cell, without a space that belongs to the delimiter.
+    #[inline(always)]
+    pub(crate) fn grid_cell(&self, row: usize, index: usize) -> Span {
+        let cell = self.grid.run(row, index, index);
+        match self.syntax {
+            Syntax::Delimited(dialect) if dialect.spaced && index > 0 => dialect.unspaced(&self.text, cell),
+            _ => cell,
+        }
+    }
+
+    #[inline(always)]
+    fn own_cell(&self, row: usize, index: usize) -> Result<Span, Fault> {
+        if !self.named {
+            return Ok(self.grid_cell(row, index));
+        }
+        let mut found = ABSENT;
+        for member in self.objects.members(row) {
+            if member.column as usize == index {
+                if found != ABSENT {
+                    return Err(self.repeated(member));
+                }
+                found = member.value;
+            }
+        }
+        Ok(found)
+    }
+
+    #[cold]
+    pub(crate) fn repeated(&self, member: &Member) -> Fault {
+        Problem::RepeatedMember(json::name_at(&self.text, member.name as usize)).at(member.name as usize)
+    }
+
+    /// The text of one cell, in the syntax that [`Self::syntax_of`] gives.
+    #[inline(always)]
+    pub(crate) fn cell(&self, row: usize, column: &Column) -> Result<Span, Fault> {
+        let cell = match column.index.map(|index| self.locate(index)) {
+            Some(Located::Own(index)) => self.own_cell(row, index)?,
+            Some(Located::Constant(span)) => span,
+            None => ABSENT,
+        };
+        match &column.path {
+            Some(path) if cell == ABSENT => match self.locate(path.head) {
+                Located::Own(head) => json::follow(&self.text, self.own_cell(row, head)?, &path.steps),
+                Located::Constant(_) => Ok(ABSENT),
+            },
+            _ => Ok(cell),
+        }
+    }
+
+    /// Replaces `cells` with the text of `column` in every record.
+    #[inline(always)]
+    pub(crate) fn cells(&self, column: &Column, cells: &mut Vec<Span>) -> Result<(), Fault> {
+        cells.clear();
+        match (column.index.map(|index| self.locate(index)), &column.path) {
+            (Some(Located::Own(index)), None) if !self.named => {
+                cells.extend((0..self.rows).map(|row| self.grid_cell(row, index)));
+            }
+            _ => {
+                for row in 0..self.rows {
+                    cells.push(self.cell(row, column)?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether any record has a value, be it null, for a JSON column.
+    pub fn has_member(&self, column: &Column) -> bool {
+        (0..self.rows).any(|row| self.cell(row, column) != Ok(ABSENT))
+    }
+
+    /// The names, with repeats and in order, of JSON members that the scanner did not know.
+    pub fn unknown_names(&self) -> impl Iterator<Item = String> {
+        let members = if self.objects.has_unknown { &self.objects.members[..] } else { &[] };
+        let unknown = members.iter().filter(|member| member.column == Member::UNKNOWN);
+        unknown.map(|member| json::name_at(&self.text, member.name as usize))
+    }
+}

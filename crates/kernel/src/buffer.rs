@@ -1,0 +1,208 @@
+//! Bytes followed by slack, so that a short run can be read or copied as one fixed-size block.
+
+use std::ops::{Deref, Range};
+
+/// How far past its end a padded slice may be read or written.
+pub const PADDING: usize = 64;
+
+/// A run of bytes in some buffer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    /// The offset of its first byte.
+    pub start: u32,
+    /// Its length.
+    pub len: u32,
+}
+
+impl Span {
+    /// The span from `start` up to `end`.
+    #[inline(always)]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, len: (end - start) as u32 }
+    }
+
+    /// The span as a slice index.
+    #[inline(always)]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+/// A growable run of bytes that is always followed by [`PADDING`] more of no meaning.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self { bytes: vec![0; PADDING], len: 0 }
+    }
+}
+
+impl From<&[u8]> for Buffer {
+    fn from(bytes: &[u8]) -> Self {
+        Self { bytes: [bytes, &[0; PADDING]].concat(), len: bytes.len() }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+impl Buffer {
+    /// The number of bytes, without the padding.
+    #[inline(always)]
+    #[expect(clippy::len_without_is_empty, reason = "the slice has it")]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The bytes with their padding.
+    #[inline(always)]
+    pub fn padded(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline(always)]
+    pub(crate) fn padded_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
+    }
+
+    /// Empties the buffer and keeps its memory.
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Empties the buffer, and gives its memory back if that is more than `most` bytes.
+    pub fn clear_and_shrink(&mut self, most: usize) {
+        self.len = 0;
+        if self.bytes.len() > most {
+            *self = Self::default();
+        }
+    }
+
+    /// Sets the length. Bytes gained hold whatever was there before.
+    #[inline(always)]
+    pub fn set_len(&mut self, len: usize) {
+        self.make_room(len);
+        self.len = len;
+    }
+
+    /// Makes sure that the first `len` bytes and their padding exist.
+    #[inline(always)]
+    pub(crate) fn make_room(&mut self, len: usize) {
+        if len + PADDING > self.bytes.len() {
+            self.grow(len);
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) {
+        // `Vec` doubles its capacity, but only what is filled here becomes resident.
+        self.bytes.resize(len + PADDING + len.min(4096), 0);
+    }
+
+    /// Lengthens the buffer by `extra` bytes and returns them to be filled.
+    #[inline(always)]
+    pub fn append(&mut self, extra: usize) -> &mut [u8] {
+        let start = self.len;
+        self.set_len(start + extra);
+        &mut self.bytes[start..start + extra]
+    }
+
+    /// Appends one byte.
+    #[inline(always)]
+    pub fn push(&mut self, byte: u8) {
+        self.append(1)[0] = byte;
+    }
+
+    /// Appends `bytes`.
+    #[inline(always)]
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.append(bytes.len()).copy_from_slice(bytes);
+    }
+
+    /// Appends a span of a padded slice.
+    #[inline(always)]
+    pub fn extend_from(&mut self, padded: &[u8], span: Span) {
+        let at = self.len;
+        self.set_len(at + span.len as usize);
+        copy_padded(&mut self.bytes, at, padded, span);
+    }
+
+    /// Appends another buffer.
+    #[inline(always)]
+    pub fn extend_buffer(&mut self, other: &Buffer) {
+        self.extend_from(other.padded(), Span::new(0, other.len));
+    }
+
+    /// Replaces the bytes at `at`.
+    #[inline(always)]
+    pub fn overwrite(&mut self, at: usize, bytes: &[u8]) {
+        self.bytes[at..at + bytes.len()].copy_from_slice(bytes);
+    }
+
+    /// Removes the first `count` bytes.
+    pub fn remove_front(&mut self, count: usize) {
+        self.bytes.copy_within(count..self.len, 0);
+        self.len -= count;
+    }
+}
+
+/// Copies `span` of `source` to `target[at..]`, and returns where it ends. Both slices are padded: a short
+/// run goes in whole blocks, which costs no call and no branch on its exact length.
+#[inline(always)]
+pub(crate) fn copy_padded(target: &mut [u8], at: usize, source: &[u8], span: Span) -> usize {
+    let (from, len) = (span.start as usize, span.len as usize);
+    if len <= 32 {
+        target[at..at + 32].copy_from_slice(&source[from..from + 32]);
+    } else if len <= 64 {
+        target[at..at + 64].copy_from_slice(&source[from..from + 64]);
+    } else if len <= 128 {
+        target[at..at + 128].copy_from_slice(&source[from..from + 128]);
+    } else {
+        target[at..at + len].copy_from_slice(&source[from..from + len]);
+    }
+    at + len
+}
+
+/// The `N` bytes at `at` in a padded slice.
+#[inline(always)]
+pub(crate) fn block<const N: usize>(padded: &[u8], at: usize) -> &[u8; N] {
+    padded[at..at + N].try_into().expect("the range is N long")
+}
+
+/// The first `len` (at most 16) bytes at `at` in a padded slice, as one number.
+#[inline(always)]
+pub(crate) fn short_run(padded: &[u8], at: usize, len: usize) -> u128 {
+    static MASKS: [u128; 32] = {
+        let mut masks = [u128::MAX; 32];
+        let mut len = 0;
+        while len < 16 {
+            masks[len] = (1 << (8 * len)) - 1;
+            len += 1;
+        }
+        masks
+    };
+    u128::from_le_bytes(*block(padded, at)) & MASKS[len % 32]
+}
+
+/// Whether two spans of padded slices hold the same bytes.
+#[inline(always)]
+pub(crate) fn same_bytes(a: &[u8], in_a: Span, b: &[u8], in_b: Span) -> bool {
+    let len = in_a.len as usize;
+    if in_a.len != in_b.len {
+        false
+    } else if len <= 16 {
+        short_run(a, in_a.start as usize, len) == short_run(b, in_b.start as usize, len)
+    } else {
+        a[in_a.range()] == b[in_b.range()]
+    }
+}

@@ -1,0 +1,133 @@
+//! How one value is written in each format: from a cell's text to its value, and back.
+
+use crate::scan::json;
+use crate::{Buffer, Problem, Span};
+
+/// A kind of delimited text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    /// The ASCII byte between cells.
+    pub delimiter: u8,
+    /// A space after the delimiter is part of it.
+    pub spaced: bool,
+    /// Cells may be quoted as in RFC 4180.
+    pub quoting: bool,
+    /// `\N` is null, as in Hive.
+    pub nulls: bool,
+}
+
+impl Dialect {
+    /// RFC 4180 with this delimiter.
+    pub const fn csv(delimiter: u8) -> Self {
+        Self { delimiter, spaced: false, quoting: true, nulls: false }
+    }
+
+    /// Hive's text format with this delimiter.
+    pub const fn hive(delimiter: u8) -> Self {
+        Self { delimiter, spaced: false, quoting: false, nulls: true }
+    }
+
+    /// A cell that follows a delimiter, without the delimiter's space.
+    #[inline(always)]
+    pub(crate) fn unspaced(self, text: &[u8], cell: Span) -> Span {
+        let space = u32::from(self.spaced && text[cell.range()].starts_with(b" "));
+        Span { start: cell.start + space, len: cell.len - space }
+    }
+}
+
+/// How cells are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Syntax {
+    /// As cells of delimited text.
+    Delimited(Dialect),
+    /// As JSON values.
+    #[default]
+    Json,
+}
+
+const HIVE_NULL: &[u8] = b"\\N";
+
+/// What a cell holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value<'a> {
+    /// Null, or a JSON member that is not there.
+    Null,
+    /// A string. A JSON escape of half a surrogate pair leaves bytes that are not UTF-8.
+    Text(&'a [u8]),
+    /// A JSON number, boolean, array or object, as written.
+    Json(&'a [u8]),
+}
+
+impl Syntax {
+    /// The value of a cell that a scanner has accepted. `scratch` holds it if it had escapes.
+    #[inline]
+    pub fn decode<'a>(self, cell: &'a [u8], scratch: &'a mut Buffer) -> Value<'a> {
+        match (self, cell) {
+            (Self::Delimited(dialect), [b'"', inner @ .., b'"']) if dialect.quoting => {
+                Value::Text(undouble_quotes(inner, scratch))
+            }
+            (Self::Delimited(dialect), HIVE_NULL) if dialect.nulls => Value::Null,
+            (Self::Delimited(_), _) => Value::Text(cell),
+            (Self::Json, [b'"', inner @ .., b'"']) => Value::Text(json::unescape(inner, scratch)),
+            (Self::Json, b"" | b"null") => Value::Null,
+            (Self::Json, _) => Value::Json(cell),
+        }
+    }
+
+    /// Appends `value` as a cell.
+    pub fn encode(self, value: Value, out: &mut Buffer) -> Result<(), Problem> {
+        match (self, value) {
+            (Self::Json, Value::Null) => out.extend(b"null"),
+            (Self::Json, Value::Json(text)) => json::extend_on_one_line(out, text),
+            (Self::Json, Value::Text(text)) => json::extend_string(out, text),
+            (Self::Delimited(dialect), Value::Null) if dialect.nulls => out.extend(HIVE_NULL),
+            (Self::Delimited(_), Value::Null) => {}
+            (Self::Delimited(_), Value::Json(text)) if memchr::memchr2(b'\n', b'\r', text).is_some() => {
+                let mut line = Buffer::default();
+                json::extend_on_one_line(&mut line, text);
+                return self.encode(Value::Text(&line), out);
+            }
+            (Self::Delimited(dialect), Value::Text(text) | Value::Json(text)) => {
+                let breaks = |byte: &u8| matches!(byte, b'\n' | b'\r');
+                if !dialect.quoting && text.iter().any(breaks) {
+                    return Err(Problem::Unwritable("a line break"));
+                } else if !dialect.quoting && text.contains(&dialect.delimiter) {
+                    return Err(Problem::Unwritable("the delimiter"));
+                } else if dialect.quoting
+                    && text.iter().any(|byte| breaks(byte) || [b'"', dialect.delimiter].contains(byte))
+                {
+                    extend_quoted(out, text);
+                } else {
+                    out.extend(text);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn undouble_quotes<'a>(inner: &'a [u8], scratch: &'a mut Buffer) -> &'a [u8] {
+    let mut from = 0;
+    scratch.clear();
+    for quote in memchr::memchr_iter(b'"', inner).step_by(2) {
+        scratch.extend(&inner[from..=quote]);
+        from = quote + 2;
+    }
+    if from == 0 {
+        return inner;
+    }
+    scratch.extend(&inner[from..]);
+    scratch
+}
+
+fn extend_quoted(out: &mut Buffer, text: &[u8]) {
+    let mut from = 0;
+    out.push(b'"');
+    for quote in memchr::memchr_iter(b'"', text) {
+        // Each quote ends one run and starts the next, which doubles it.
+        out.extend(&text[from..=quote]);
+        from = quote;
+    }
+    out.extend(&text[from..]);
+    out.push(b'"');
+}

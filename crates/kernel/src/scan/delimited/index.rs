@@ -1,0 +1,186 @@
+//! Finds the delimiters and line ends that lie outside quotes, 64 bytes at a time.
+
+use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
+
+use crate::MAX_COLUMNS;
+use crate::buffer::block;
+use crate::cell::Dialect;
+use crate::scan::Window;
+
+/// Why indexing stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Stop {
+    /// The window ended outside quotes.
+    #[default]
+    End,
+    /// The window ended inside quotes.
+    InQuotes,
+    /// The window's `enough` was passed.
+    Enough,
+    /// A closing quote was followed by text.
+    TextAfterQuote,
+    /// One record has more cells than any table may.
+    TooWide,
+}
+
+/// What [`index`] found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Index {
+    /// How many separators there are: delimiters, CRs and LFs.
+    pub separators: usize,
+    /// How many of them are CRs and LFs.
+    pub line_ends: usize,
+    pub quoted_line_ends: bool,
+    pub stray_quotes: bool,
+    pub stop: Stop,
+}
+
+/// Fills `starts` with the window's start and then the offset after each separator.
+pub(super) fn index(
+    level: Level,
+    text: &[u8],
+    window: Window,
+    dialect: Dialect,
+    starts: &mut Vec<u32>,
+) -> Index {
+    dispatch!(level, simd => index_blocks(simd, text, window, dialect, starts))
+}
+
+/// What one block must know of the one before. Each field but `inside` is that block's last bit.
+#[derive(Default)]
+struct Carry {
+    /// All ones inside quotes.
+    inside: u64,
+    /// A cell may start at the next byte.
+    cell_start: u64,
+    closing_quote: u64,
+    delimiter: u64,
+}
+
+#[inline(always)]
+fn index_blocks<S: Simd>(
+    simd: S,
+    text: &[u8],
+    window: Window,
+    dialect: Dialect,
+    starts: &mut Vec<u32>,
+) -> Index {
+    let most = window.enough.saturating_add(MAX_COLUMNS).min(window.end - window.start) + 2 * 64;
+    if starts.len() <= most {
+        // Zeroed pages cost nothing until they are written.
+        *starts = vec![0; most + most / 8];
+    }
+    let starts = &mut starts[..];
+    starts[0] = window.start as u32;
+    let mut found = Index::default();
+    let mut carry = Carry { cell_start: 1, ..Carry::default() };
+    let quoting = if dialect.quoting { u64::MAX } else { 0 };
+    let enough = window.start.saturating_add(window.enough);
+    let mut at = window.start;
+    while at < window.end {
+        if at >= enough && (found.line_ends > 0 || found.separators > MAX_COLUMNS) {
+            found.stop = if found.line_ends > 0 { Stop::Enough } else { Stop::TooWide };
+            return found;
+        }
+        let bytes = u8x64::from_slice(simd, block::<64>(text, at));
+        let valid = u64::MAX >> (64 - (window.end - at).min(64));
+        let delimiters = bytes.simd_eq(dialect.delimiter).to_bitmask() & valid;
+        let mut line_ends = (bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r')).to_bitmask() & valid;
+        let mut quotes = bytes.simd_eq(b'"').to_bitmask() & valid & quoting;
+        let mut separators = delimiters | line_ends;
+        let mut before_cells = separators;
+        if dialect.spaced {
+            before_cells |= bytes.simd_eq(b' ').to_bitmask() & (delimiters << 1 | carry.delimiter);
+            carry.delimiter = delimiters >> 63;
+        }
+        let mut misplaced = 0;
+        if quotes | carry.inside | carry.closing_quote != 0 {
+            let cell_starts = before_cells << 1 | carry.cell_start;
+            let (inside, after_closing) = loop {
+                let inside = prefix_xor(quotes) ^ carry.inside;
+                let after_closing = (quotes & !inside) << 1 | carry.closing_quote;
+                // A quote opens only a cell, or doubles the one before. Any other is data, as in `24" disk`,
+                // and what follows the first such must be read again without it.
+                let stray = quotes & inside & !(cell_starts | after_closing);
+                if stray == 0 {
+                    break (inside, after_closing);
+                }
+                quotes ^= stray & stray.wrapping_neg();
+                found.stray_quotes = true;
+            };
+            misplaced = after_closing & !(separators | quotes) & valid;
+            let before_misplaced = (misplaced & misplaced.wrapping_neg()).wrapping_sub(1);
+            found.quoted_line_ends |= line_ends & inside != 0;
+            separators &= !inside & before_misplaced;
+            line_ends &= separators;
+            carry.closing_quote = (quotes & !inside) >> 63;
+            carry.inside = ((inside as i64) >> 63) as u64;
+        }
+        carry.cell_start = before_cells >> 63;
+        flatten(simd, separators, at as u32 + 1, &mut starts[found.separators + 1..][..64]);
+        found.separators += separators.count_ones() as usize;
+        found.line_ends += line_ends.count_ones() as usize;
+        if misplaced != 0 {
+            found.stop = Stop::TextAfterQuote;
+            return found;
+        }
+        at += 64;
+    }
+    found.stop = if carry.inside == 0 { Stop::End } else { Stop::InQuotes };
+    found
+}
+
+/// Each bit becomes the parity of the bits up to it.
+#[inline(always)]
+fn prefix_xor(bits: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ (bits << shift))
+}
+
+/// Writes `base` plus the position of each set bit to the front of `out`, and anything after them.
+#[inline(always)]
+fn flatten<S: Simd>(simd: S, mut bits: u64, base: u32, out: &mut [u32]) {
+    let count = bits.count_ones() as usize;
+    if has_byte_compress(simd) {
+        const POSITIONS: [u8; 64] = {
+            let mut positions = [0; 64];
+            let mut bit = 0;
+            while bit < 64 {
+                positions[bit] = bit as u8;
+                bit += 1;
+            }
+            positions
+        };
+        let positions = u8x64::from_slice(simd, &POSITIONS).compress(mask8x64::from_bitmask(simd, bits));
+        let (low, high) = positions.widen();
+        let (first, second) = low.widen();
+        (first + base).store_slice(&mut out[..16]);
+        if count > 16 {
+            (second + base).store_slice(&mut out[16..32]);
+        }
+        if count > 32 {
+            let (third, fourth) = high.widen();
+            (third + base).store_slice(&mut out[32..48]);
+            (fourth + base).store_slice(&mut out[48..64]);
+        }
+        return;
+    }
+    // Twelve at a time, wanted or not, so that most blocks take the same branches.
+    for (done, group) in (12..).step_by(12).zip(out.chunks_mut(12)) {
+        for slot in group {
+            *slot = base + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+        if done >= count {
+            break;
+        }
+    }
+}
+
+/// Whether packing chosen bytes together is one instruction.
+#[inline(always)]
+fn has_byte_compress<S: Simd>(_simd: S) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return _simd.level().as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}

@@ -1,0 +1,255 @@
+//! CSV and its relatives: groups the separators that `index` finds into rows.
+
+mod index;
+#[cfg(test)]
+mod tests;
+
+use fearless_simd::Level;
+
+use self::index::{Index, Stop, index};
+use super::{Reject, Scanned, Scanner, Window, count_lines, is_line_end, line_end, next_line, past_line_end};
+use crate::cell::{Dialect, Syntax, Value};
+use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span};
+
+/// Scans delimited text whose rows all have one width.
+#[derive(Clone, Debug)]
+pub struct DelimitedScanner {
+    dialect: Dialect,
+    width: usize,
+    pad_rows: bool,
+    level: Level,
+}
+
+impl DelimitedScanner {
+    /// A scanner for rows of `width` cells. With `pad_rows`, a shorter row gets empty cells.
+    pub fn new(dialect: Dialect, width: usize, pad_rows: bool) -> Self {
+        Self { dialect, width, pad_rows, level: Level::new() }
+    }
+
+    /// If the separators already form a grid, as they do in most chunks, its stride and number of rows.
+    fn as_grid(&self, text: &[u8], starts: &[u32], line_ends: usize) -> Option<(usize, usize)> {
+        let separator = |start: u32| text[start as usize - 1];
+        let crlf = separator(*starts.get(self.width)?) == b'\r'
+            && text.get(starts[self.width] as usize) == Some(&b'\n');
+        let stride = self.width + usize::from(crlf);
+        let rows = (starts.len() - 1) / stride;
+        if line_ends != rows * (1 + usize::from(crlf)) {
+            return None;
+        }
+        let mut start = starts[0] as usize;
+        for row in starts[1..].chunks_exact(stride) {
+            let (end, next) = (row[self.width - 1] as usize - 1, row[stride - 1] as usize);
+            let ends_here = if crlf { text[end..].starts_with(b"\r\n") } else { is_line_end(text[end]) };
+            let may_be_blank = text[start] <= b'"' || text[start] == self.dialect.delimiter;
+            if !ends_here || (may_be_blank && is_blank(&text[start..end], self.dialect)) {
+                return None;
+            }
+            start = next;
+        }
+        // A row that ends in CR alone cannot be followed by the LF of the same line break.
+        let splits_crlf = text[start - 1..].starts_with(b"\r\n");
+        (!splits_crlf).then_some((stride, rows))
+    }
+
+    /// Moves rows one by one from `starts` to the batch's grid, passing over blank and rejected ones.
+    fn take_rows(
+        &self,
+        batch: &mut Batch,
+        starts: &[u32],
+        window: Window,
+        scanned: &mut Scanned,
+    ) -> Result<(), Fault> {
+        let text = &batch.text[..window.end];
+        for (row, next) in rows(text, starts) {
+            let (cells, line) = (row.len() - 1, row[0] as usize..row[row.len() - 1] as usize - 1);
+            if is_blank(&text[line.clone()], self.dialect) {
+                scanned.skipped += 1;
+            } else if cells == self.width || (cells < self.width && self.pad_rows) {
+                let grid = &mut batch.grid;
+                grid.starts.truncate(batch.rows * grid.stride);
+                grid.starts.extend_from_slice(row);
+                batch.rows += 1;
+                grid.starts.resize(batch.rows * grid.stride, row[cells]);
+                grid.padded |= cells < self.width;
+            } else {
+                let problem = Problem::Ragged { cells, width: self.width };
+                if !window.lenient {
+                    return Err(problem.at(line.start));
+                }
+                scanned.rejects.push(Reject { text: line, problem });
+            }
+            scanned.end = next;
+            // Padding and rejects can make a batch far larger than its text.
+            if batch.rows * self.width + 16 * scanned.rejects.len() > window.enough.saturating_mul(2) {
+                scanned.stopped_early = true;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn scan_with(&self, batch: &mut Batch, starts: &mut Vec<u32>, window: Window) -> Result<Scanned, Fault> {
+        let mut scanned = Scanned { end: window.start, ..Scanned::default() };
+        batch.grid.stride = self.width + 1;
+        // Each turn but the first resumes after a line that was set aside for its quotes.
+        loop {
+            let rest = Window { start: scanned.end, ..window };
+            let found = index(self.level, batch.text.padded(), rest, self.dialect, starts);
+            batch.grid.stray_quotes |= found.stray_quotes;
+            let text = &batch.text[..window.end];
+            let whole = whole_rows(text, &starts[..=found.separators]);
+            let fault = quoting_fault(found, starts[found.separators] as usize, window.last);
+            if fault.is_none()
+                && rest.start == window.start
+                && let Some((stride, rows)) = self.as_grid(text, whole, found.line_ends)
+                && rows * stride + 1 == whole.len()
+            {
+                scanned.end = whole[rows * stride] as usize;
+                scanned.stopped_early = found.stop == Stop::Enough;
+                scanned.lines = if found.quoted_line_ends {
+                    count_lines(&text[window.start..scanned.end])
+                } else {
+                    rows as u64
+                };
+                (batch.rows, batch.grid.stride) = (rows, stride);
+                std::mem::swap(&mut batch.grid.starts, starts);
+                return Ok(scanned);
+            }
+            self.take_rows(batch, whole, window, &mut scanned)?;
+            scanned.stopped_early |= found.stop == Stop::Enough;
+            let Some(fault) = fault.filter(|_| !scanned.stopped_early) else { break };
+            if !window.lenient || fault.problem == Problem::TooManyColumns {
+                return Err(fault);
+            }
+            let text = &batch.text[..window.end];
+            let Some(next) = next_line(text, scanned.end) else { break };
+            scanned
+                .rejects
+                .push(Reject { text: scanned.end..line_end(text, scanned.end), problem: fault.problem });
+            scanned.end = next;
+            if next - window.start + 64 * scanned.rejects.len() > window.enough {
+                scanned.stopped_early = true;
+                break;
+            }
+        }
+        scanned.lines = count_lines(&batch.text[window.start..scanned.end]);
+        Ok(scanned)
+    }
+}
+
+impl Scanner for DelimitedScanner {
+    fn find_records(&self, batch: &mut Batch, window: Window) -> Result<Scanned, Fault> {
+        batch.reset(Syntax::Delimited(self.dialect), false);
+        let mut starts = std::mem::take(&mut batch.spare);
+        let scanned = self.scan_with(batch, &mut starts, window);
+        batch.spare = starts;
+        scanned
+    }
+
+    fn next_boundary(&self, text: &[u8], from: usize) -> Option<usize> {
+        next_line(text, from)
+    }
+}
+
+/// What is wrong with the cell at `cell`, the one in which indexing stopped.
+fn quoting_fault(found: Index, cell: usize, last: bool) -> Option<Fault> {
+    match found.stop {
+        Stop::InQuotes if last => Some(Problem::UnclosedQuote.at(cell)),
+        Stop::TextAfterQuote => Some(Problem::TextAfterQuote.at(cell)),
+        Stop::TooWide => Some(Problem::TooManyColumns.at(cell)),
+        Stop::End | Stop::InQuotes | Stop::Enough => None,
+    }
+}
+
+/// `starts` up to its last line end.
+fn whole_rows<'a>(text: &[u8], starts: &'a [u32]) -> &'a [u32] {
+    let last = starts[1..].iter().rposition(|&start| is_line_end(text[start as usize - 1]));
+    &starts[..last.map_or(1, |last| last + 2)]
+}
+
+/// Each row's cell starts with one more after its last cell, and where the next row starts.
+fn rows<'a>(text: &'a [u8], mut starts: &'a [u32]) -> impl Iterator<Item = (&'a [u32], usize)> {
+    std::iter::from_fn(move || {
+        let cells = 1 + starts.get(1..)?.iter().position(|&start| is_line_end(text[start as usize - 1]))?;
+        let row = &starts[..=cells];
+        let next = past_line_end(text, row[cells] as usize - 1);
+        starts = &starts[cells + next - row[cells] as usize..];
+        Some((row, next))
+    })
+}
+
+/// Whether a row is nothing but white space, or nothing but empty cells.
+#[inline]
+fn is_blank(row: &[u8], dialect: Dialect) -> bool {
+    let mut rest = row;
+    loop {
+        if dialect.quoting {
+            rest = rest.strip_prefix(b"\"\"").unwrap_or(rest);
+        }
+        match rest {
+            [] => return true,
+            [delimiter, b' ', after @ ..] if *delimiter == dialect.delimiter && dialect.spaced => {
+                rest = after
+            }
+            [delimiter, after @ ..] if *delimiter == dialect.delimiter => rest = after,
+            _ => return row.iter().all(|byte| matches!(byte, b' ' | b'\t')),
+        }
+    }
+}
+
+/// A row of any width, read for a look at a file's start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SampleRow {
+    /// Where it starts.
+    pub start: usize,
+    /// Where the next row starts.
+    pub end: usize,
+    /// Its values; bytes that are not UTF-8 are replaced.
+    pub cells: Vec<String>,
+}
+
+/// Up to `most` rows of `text` that are not blank, and the fault that ended them sooner, if one did.
+/// `text` ends with a line end if it is the `last` of its file. Values are cut after `longest` bytes.
+pub fn sample(
+    text: &Buffer,
+    start: usize,
+    last: bool,
+    dialect: Dialect,
+    most: usize,
+    longest: usize,
+) -> (Vec<SampleRow>, Option<Fault>) {
+    let (mut sampled, mut starts, mut scratch) = (Vec::new(), Vec::new(), Buffer::default());
+    let end = text.len() - usize::from(!last && text[start..].ends_with(b"\r"));
+    let mut window = Window { start, end, enough: 1024, first: true, last, lenient: false };
+    let mut cells_read = 0;
+    loop {
+        let found = index(Level::new(), text.padded(), window, dialect, &mut starts);
+        for (row, next) in rows(text, &starts[..=found.separators]) {
+            let start = std::mem::replace(&mut window.start, next);
+            if row.len() - 1 > MAX_COLUMNS {
+                return (sampled, Some(Problem::TooManyColumns.at(start)));
+            }
+            if is_blank(&text[start..row[row.len() - 1] as usize - 1], dialect) {
+                continue;
+            }
+            let cells = row.windows(2).enumerate().map(|(index, pair)| {
+                let cell = Span::new(pair[0] as usize, pair[1] as usize - 1);
+                let cell = if index == 0 { cell } else { dialect.unspaced(text, cell) };
+                match Syntax::Delimited(dialect).decode(&text[cell.range()], &mut scratch) {
+                    Value::Text(value) => {
+                        String::from_utf8_lossy(&value[..value.len().min(longest)]).into_owned()
+                    }
+                    _ => String::new(),
+                }
+            });
+            sampled.push(SampleRow { start, end: next, cells: cells.collect() });
+            cells_read += row.len();
+            if sampled.len() == most || (cells_read > MAX_COLUMNS / 4 && sampled.len() > 1) {
+                return (sampled, None);
+            }
+        }
+        if found.stop != Stop::Enough {
+            return (sampled, quoting_fault(found, starts[found.separators] as usize, last));
+        }
+    }
+}

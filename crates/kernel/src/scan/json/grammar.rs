@@ -1,0 +1,219 @@
+//! RFC 8259's grammar: passes over a value, checking all of it and building nothing.
+
+use fearless_simd::{prelude::*, u8x32};
+
+use crate::buffer::block;
+use crate::{MAX_DEPTH, Problem};
+
+/// What should have been where parsing stopped.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Expected {
+    Object,
+    Name,
+    Colon,
+    Value,
+    Digit,
+    Escape,
+    ClosingQuote,
+    CommaOrBrace,
+    CommaOrBracket,
+    LineEnd,
+    End,
+    LessDepth,
+    FewerMembers,
+}
+
+impl Expected {
+    pub fn problem(self) -> Problem {
+        Problem::InvalidJson(match self {
+            Self::Object => "an object, as each record must be",
+            Self::Name => "a member's name in double quotes",
+            Self::Colon => "`:` after a member's name",
+            Self::Value => "a value",
+            Self::Digit => "a digit",
+            Self::Escape => "a valid escape after `\\`",
+            Self::ClosingQuote => "a closing quote (control characters in a string must be escaped)",
+            Self::CommaOrBrace => "`,` or `}`",
+            Self::CommaOrBracket => "`,` or `]`",
+            Self::LineEnd => "the end of the line after the object",
+            Self::End => "nothing after the array",
+            Self::LessDepth => return Problem::TooDeep,
+            Self::FewerMembers => return Problem::TooManyColumns,
+        })
+    }
+}
+
+/// The offset after what was read, or where it went wrong: at or past the text's end if that came too soon.
+pub(super) type Step<T = usize> = Result<T, (usize, Expected)>;
+
+pub(super) struct Parser<'a, S> {
+    simd: S,
+    pub text: &'a [u8],
+    pub padded: &'a [u8],
+    /// One bit for each byte that is white space.
+    spaces: u64,
+}
+
+impl<'a, S: Simd> Parser<'a, S> {
+    /// A parser of `padded[..end]`. Line breaks are white space only if `multiline`.
+    #[inline(always)]
+    pub fn new(simd: S, padded: &'a [u8], end: usize, multiline: bool) -> Self {
+        let breaks = if multiline { 1 << b'\n' | 1 << b'\r' } else { 0 };
+        Self { simd, text: &padded[..end], padded, spaces: 1 << b' ' | 1 << b'\t' | breaks }
+    }
+
+    /// The byte at `at`; past the end, one that is valid nowhere.
+    #[inline(always)]
+    pub fn byte(&self, at: usize) -> u8 {
+        self.text.get(at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn skip_space(&self, mut at: usize) -> usize {
+        while self.byte(at) <= b' ' && self.spaces >> self.byte(at) & 1 != 0 {
+            at += 1;
+        }
+        at
+    }
+
+    #[inline(always)]
+    pub fn expect(&self, at: usize, byte: u8, expected: Expected) -> Step {
+        if self.byte(at) == byte { Ok(at + 1) } else { Err((at, expected)) }
+    }
+
+    #[inline(always)]
+    pub fn name(&self, at: usize) -> Step {
+        self.rest_of_string(self.expect(at, b'"', Expected::Name)?)
+    }
+
+    /// Passes from a name's end to its value's start.
+    #[inline(always)]
+    pub fn colon(&self, at: usize) -> Step {
+        Ok(self.skip_space(self.expect(self.skip_space(at), b':', Expected::Colon)?))
+    }
+
+    #[inline(always)]
+    fn rest_of_string(&self, mut at: usize) -> Step {
+        while at < self.text.len() {
+            let bytes = u8x32::from_slice(self.simd, block::<32>(self.padded, at));
+            let stops = (bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_lt(b' ')).to_bitmask();
+            if stops == 0 {
+                at += 32;
+                continue;
+            }
+            at += stops.trailing_zeros() as usize;
+            match self.byte(at) {
+                b'"' => return Ok(at + 1),
+                b'\\' => {
+                    while self.byte(at) == b'\\' {
+                        at = self.escape(at + 1)?;
+                    }
+                }
+                _ => break,
+            }
+        }
+        Err((at, Expected::ClosingQuote))
+    }
+
+    #[inline(always)]
+    fn escape(&self, at: usize) -> Step {
+        const HEX: [bool; 256] = {
+            let mut hex = [false; 256];
+            let mut byte = 0;
+            while byte < 256 {
+                hex[byte] = (byte as u8).is_ascii_hexdigit();
+                byte += 1;
+            }
+            hex
+        };
+        match self.byte(at) {
+            b'u' => match (at + 1..at + 5).find(|&digit| !HEX[self.byte(digit) as usize]) {
+                None => Ok(at + 5),
+                Some(wrong) => Err((wrong, Expected::Escape)),
+            },
+            b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Ok(at + 1),
+            _ => Err((at, Expected::Escape)),
+        }
+    }
+
+    /// Passes one or more digits, with no branch on how many.
+    #[inline(always)]
+    fn digits(&self, start: usize) -> Step {
+        let mut at = start;
+        while at < self.text.len() {
+            let bytes = u8x32::from_slice(self.simd, block::<32>(self.padded, at));
+            let run = (bytes - b'0').simd_lt(10).to_bitmask().trailing_ones() as usize;
+            at += run;
+            if run < 32 {
+                break;
+            }
+        }
+        if at == start { Err((at, Expected::Digit)) } else { Ok(at) }
+    }
+
+    #[inline(always)]
+    fn number(&self, mut at: usize) -> Step {
+        at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
+        if self.byte(at) == b'.' {
+            at = self.digits(at + 1)?;
+        }
+        if self.byte(at) | 0x20 == b'e' {
+            at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
+        }
+        Ok(at)
+    }
+
+    #[inline(always)]
+    fn word(&self, at: usize, word: &[u8]) -> Step {
+        word.iter().try_fold(at, |at, &byte| self.expect(at, byte, Expected::Value))
+    }
+
+    /// Passes the value at `at`, which lies in `depth` arrays and objects.
+    #[inline(always)]
+    pub fn value(&self, at: usize, depth: usize) -> Step {
+        let byte = self.byte(at);
+        if byte == b'"' {
+            return self.rest_of_string(at + 1);
+        } else if byte.is_ascii_digit() {
+            return self.number(at);
+        }
+        match byte {
+            b'{' | b'[' => self.container(at, depth + 1),
+            b'-' => self.number(at + 1),
+            b't' => self.word(at, b"true"),
+            b'f' => self.word(at, b"false"),
+            b'n' => self.word(at, b"null"),
+            _ => Err((at, Expected::Value)),
+        }
+    }
+
+    /// Recursion rules out inlining, so this enters the SIMD context anew.
+    #[inline(never)]
+    fn container(&self, start: usize, depth: usize) -> Step {
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                if depth > MAX_DEPTH {
+                    return Err((start, Expected::LessDepth));
+                }
+                let is_object = self.byte(start) == b'{';
+                let (close, expected) =
+                    if is_object { (b'}', Expected::CommaOrBrace) } else { (b']', Expected::CommaOrBracket) };
+                let mut at = self.skip_space(start + 1);
+                if self.byte(at) == close {
+                    return Ok(at + 1);
+                }
+                loop {
+                    if is_object {
+                        at = self.colon(self.name(at)?)?;
+                    }
+                    at = self.skip_space(self.value(at, depth)?);
+                    if self.byte(at) != b',' {
+                        return self.expect(at, close, expected);
+                    }
+                    at = self.skip_space(at + 1);
+                }
+            },
+        )
+    }
+}

@@ -1,0 +1,281 @@
+//! JSON objects, one a line or in an array: validates each, and notes where its members are.
+
+mod grammar;
+mod strings;
+#[cfg(test)]
+mod tests;
+
+use fearless_simd::{Level, Simd, dispatch};
+use rapidhash::RapidHashMap;
+
+use self::grammar::{Expected, Parser, Step};
+pub use self::strings::extend_string;
+pub(crate) use self::strings::{extend_on_one_line, unescape};
+use super::{Reject, Scanned, Scanner, Window, count_lines, is_line_end, line_end, next_line, past_line_end};
+use crate::batch::{ABSENT, Member, Objects};
+use crate::buffer::same_bytes;
+use crate::cell::Syntax;
+use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span};
+
+/// How a file's objects are set apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// JSON Lines: each on a line of its own.
+    Lines,
+    /// As the elements of one array.
+    Array,
+    /// One after another, each over any number of lines, as `jq` prints them.
+    Sequence,
+}
+
+/// Scans JSON objects whose members are a table's columns.
+#[derive(Debug)]
+pub struct JsonScanner {
+    framing: Framing,
+    columns: RapidHashMap<Box<[u8]>, u32>,
+    /// Each column's name as it is usually written, quotes included, in `spellings`.
+    spelled: Vec<Span>,
+    spellings: Buffer,
+    level: Level,
+}
+
+impl JsonScanner {
+    /// A scanner that knows these columns. Other members are valid, and [`Batch::unknown_names`] has them.
+    pub fn new(framing: Framing, names: &[String]) -> Self {
+        let mut spellings = Buffer::default();
+        let spell = |name: &String| {
+            let start = spellings.len();
+            extend_string(&mut spellings, name.as_bytes());
+            Span::new(start, spellings.len())
+        };
+        let spelled = names.iter().map(spell).collect();
+        let columns = names.iter().map(|name| name.as_bytes().into()).zip(0..).collect();
+        Self { framing, columns, spelled, spellings, level: Level::new() }
+    }
+
+    /// Reads the name at `at`, and returns its column and its end.
+    #[inline(always)]
+    fn column<S: Simd>(
+        &self,
+        parser: &Parser<S>,
+        at: usize,
+        likely: u32,
+        scratch: &mut Buffer,
+    ) -> Step<(u32, usize)> {
+        // Most records list their members in one order, so one comparison reads and identifies the name.
+        if let Some(&spelled) = self.spelled.get(likely as usize)
+            && at + spelled.len as usize <= parser.text.len()
+            && same_bytes(
+                self.spellings.padded(),
+                spelled,
+                parser.padded,
+                Span { start: at as u32, ..spelled },
+            )
+        {
+            return Ok((likely, at + spelled.len as usize));
+        }
+        let end = parser.name(at)?;
+        let name = unescape(&parser.text[at + 1..end - 1], scratch);
+        let column =
+            self.columns.get(name).or_else(|| self.columns.get(String::from_utf8_lossy(name).as_bytes()));
+        Ok((column.copied().unwrap_or(Member::UNKNOWN), end))
+    }
+
+    /// Reads the object at `start` into `objects.members`, and returns its end.
+    #[inline(always)]
+    fn object<S: Simd>(
+        &self,
+        parser: &Parser<S>,
+        start: usize,
+        objects: &mut Objects,
+        scratch: &mut Buffer,
+    ) -> Step {
+        let mut at = parser.skip_space(parser.expect(start, b'{', Expected::Object)?);
+        if parser.byte(at) == b'}' {
+            return Ok(at + 1);
+        }
+        let mut likely = 0;
+        for _ in 0..MAX_COLUMNS {
+            let (column, name_end) = self.column(parser, at, likely, scratch)?;
+            let value = parser.colon(name_end)?;
+            let end = parser.value(value, 1)?;
+            objects.members.push(Member { column, name: at as u32, value: Span::new(value, end) });
+            objects.has_unknown |= column == Member::UNKNOWN;
+            likely = column.wrapping_add(1);
+            at = parser.skip_space(end);
+            match parser.byte(at) {
+                b',' => at = parser.skip_space(at + 1),
+                b'}' => return Ok(at + 1),
+                _ => return Err((at, Expected::CommaOrBrace)),
+            }
+        }
+        Err((start, Expected::FewerMembers))
+    }
+
+    /// Reads from `from` past one record, blank line or end of array. Returns the record and the next `from`.
+    #[inline(always)]
+    fn record<S: Simd>(
+        &self,
+        parser: &Parser<S>,
+        from: usize,
+        window: Window,
+        objects: &mut Objects,
+        scratch: &mut Buffer,
+    ) -> Step<(Option<Span>, usize)> {
+        let len = parser.text.len();
+        let mut at = parser.skip_space(from);
+        match self.framing {
+            Framing::Lines if is_line_end(parser.byte(at)) => {
+                return Ok((None, past_line_end(parser.text, at)));
+            }
+            Framing::Sequence if at == len => return Ok((None, len)),
+            Framing::Array => {
+                let first = window.first && from == window.start;
+                if first {
+                    at = parser.skip_space(parser.expect(at, b'[', Expected::Object)?);
+                }
+                if parser.byte(at) == b']' {
+                    let end = parser.skip_space(at + 1);
+                    return if end == len && window.last {
+                        Ok((None, len))
+                    } else {
+                        Err((end, Expected::End))
+                    };
+                }
+                if !first {
+                    at = parser.skip_space(parser.expect(at, b',', Expected::CommaOrBracket)?);
+                }
+            }
+            Framing::Lines | Framing::Sequence => {}
+        }
+        let end = self.object(parser, at, objects, scratch)?;
+        let mut next = end;
+        if self.framing == Framing::Lines {
+            next = parser.skip_space(end);
+            if !is_line_end(parser.byte(next)) {
+                return Err((next, Expected::LineEnd));
+            }
+            next = past_line_end(parser.text, next);
+        }
+        Ok((Some(Span::new(at, end)), next))
+    }
+
+    #[inline(always)]
+    fn records<S: Simd>(
+        &self,
+        simd: S,
+        text: &Buffer,
+        window: Window,
+        objects: &mut Objects,
+    ) -> Result<Scanned, Fault> {
+        let lines = self.framing == Framing::Lines;
+        let parser = Parser::new(simd, text.padded(), window.end, !lines);
+        let mut scanned = Scanned { end: window.start, ..Scanned::default() };
+        let mut scratch = Buffer::default();
+        // An array is not finished until its bracket is read.
+        let mut open = self.framing == Framing::Array;
+        while scanned.end < window.end || open {
+            if scanned.end - window.start + 64 * scanned.rejects.len() > window.enough {
+                scanned.stopped_early = true;
+                break;
+            }
+            let first_member = objects.members.len();
+            match self.record(&parser, scanned.end, window, objects, &mut scratch) {
+                Ok((Some(record), next)) => {
+                    objects.records.push((record, Span::new(first_member, objects.members.len())));
+                    scanned.end = next;
+                }
+                Ok((None, next)) => {
+                    scanned.skipped += u64::from(lines);
+                    (scanned.end, open) = (next, false);
+                }
+                Err((at, expected)) => {
+                    objects.members.truncate(first_member);
+                    let problem = expected.problem();
+                    if at >= window.end && !window.last {
+                        break;
+                    } else if !(window.lenient && lines && matches!(problem, Problem::InvalidJson(_))) {
+                        return Err(problem.at(at.min(window.end.saturating_sub(1)).max(window.start)));
+                    }
+                    let Some(next) = next_line(parser.text, at) else { break };
+                    scanned.rejects.push(Reject { text: scanned.end..line_end(parser.text, at), problem });
+                    scanned.end = next;
+                }
+            }
+        }
+        scanned.lines = if lines {
+            (objects.records.len() + scanned.rejects.len()) as u64 + scanned.skipped
+        } else {
+            count_lines(&text[window.start..scanned.end])
+        };
+        Ok(scanned)
+    }
+}
+
+impl Scanner for JsonScanner {
+    fn find_records(&self, batch: &mut Batch, window: Window) -> Result<Scanned, Fault> {
+        batch.reset(Syntax::Json, true);
+        batch.objects.multiline = self.framing != Framing::Lines;
+        let scanned =
+            dispatch!(self.level, simd => self.records(simd, &batch.text, window, &mut batch.objects));
+        batch.rows = batch.objects.records.len();
+        scanned
+    }
+
+    fn next_boundary(&self, text: &[u8], from: usize) -> Option<usize> {
+        let between: &[u8] = match self.framing {
+            Framing::Lines => return next_line(text, from),
+            Framing::Array => b",",
+            Framing::Sequence => b"",
+        };
+        memchr::memchr_iter(b'}', &text[from..]).map(|brace| from + brace + 1).find(|&end| {
+            let after = text[end..].trim_ascii_start().strip_prefix(between);
+            after.is_some_and(|after| after.trim_ascii_start().starts_with(b"{"))
+        })
+    }
+}
+
+/// The name whose opening quote is at `at` in scanned text.
+pub(crate) fn name_at(text: &Buffer, at: usize) -> String {
+    let end =
+        dispatch!(Level::baseline(), simd => Parser::new(simd, text.padded(), text.len(), true).name(at));
+    let inner = &text[at + 1..end.map_or(at + 1, |end| end - 1)];
+    String::from_utf8_lossy(unescape(inner, &mut Buffer::default())).into_owned()
+}
+
+/// The value that `steps` lead to from a scanned `value`, or [`ABSENT`].
+pub(crate) fn follow(text: &Buffer, value: Span, steps: &[String]) -> Result<Span, Fault> {
+    dispatch!(Level::baseline(), simd => {
+        let parser = Parser::new(simd, text.padded(), text.len(), true);
+        steps.iter().try_fold(value, |object, step| member_of(&parser, object, step))
+    })
+}
+
+#[inline(always)]
+fn member_of<S: Simd>(parser: &Parser<S>, object: Span, wanted: &str) -> Result<Span, Fault> {
+    let mut found = ABSENT;
+    if !parser.text[object.range()].starts_with(b"{") {
+        return Ok(found);
+    }
+    let fault = |(at, expected): (usize, Expected)| expected.problem().at(at);
+    let mut at = parser.skip_space(object.start as usize + 1);
+    while at < object.range().end - 1 {
+        let name_end = parser.name(at).map_err(fault)?;
+        let value = parser.colon(name_end).map_err(fault)?;
+        let end = parser.value(value, 1).map_err(fault)?;
+        let name = &parser.text[at + 1..name_end - 1];
+        let escaped = name.contains(&b'\\');
+        if if escaped {
+            unescape(name, &mut Buffer::default()) == wanted.as_bytes()
+        } else {
+            name == wanted.as_bytes()
+        } {
+            if found != ABSENT {
+                return Err(Problem::RepeatedMember(wanted.to_owned()).at(at));
+            }
+            found = Span::new(value, end);
+        }
+        at = parser.skip_space(parser.skip_space(end) + 1);
+    }
+    Ok(found)
+}

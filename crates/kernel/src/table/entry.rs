@@ -1,0 +1,178 @@
+//! A stored row: the same bytes in a table and in a spill file.
+//!
+//! ```text
+//! end of key, end of piece 1, … (u32 each, from the entry's start) | key | piece 1 | …
+//! ```
+//!
+//! A numbered entry's last piece is its row number.
+
+use crate::buffer::{block, copy_padded};
+use crate::key::Keys;
+use crate::render::{Piece, Rendered};
+use crate::{Batch, Buffer, Span};
+
+/// What all the entries of one table have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// How many pieces of output an entry holds.
+    pub pieces: usize,
+    /// Whether it holds its row number too.
+    pub numbered: bool,
+}
+
+impl Shape {
+    /// The size of an entry's header.
+    #[inline(always)]
+    pub fn header(self) -> usize {
+        4 * (1 + self.pieces + usize::from(self.numbered))
+    }
+
+    /// An entry with these pieces, no key and no number.
+    pub fn constant_entry(pieces: &[Buffer]) -> Buffer {
+        let mut entry = Buffer::default();
+        let mut end = Shape { pieces: pieces.len(), numbered: false }.header();
+        for len in [0].into_iter().chain(pieces.iter().map(Buffer::len)) {
+            end += len;
+            entry.extend(&(end as u32).to_le_bytes());
+        }
+        pieces.iter().for_each(|piece| entry.extend(piece));
+        entry
+    }
+}
+
+/// A padded slice that starts with an entry.
+#[derive(Clone, Copy)]
+pub struct Entry<'a>(pub &'a [u8]);
+
+impl Entry<'_> {
+    #[inline(always)]
+    fn end(self, part: usize) -> u32 {
+        u32::from_le_bytes(*block(self.0, 4 * part))
+    }
+
+    /// Its size, which its header alone tells.
+    #[inline(always)]
+    pub fn size(self, shape: Shape) -> usize {
+        self.end(shape.header() / 4 - 1) as usize
+    }
+
+    /// Where its key is.
+    #[inline(always)]
+    pub fn key(self, shape: Shape) -> Span {
+        Span::new(shape.header(), self.end(0) as usize)
+    }
+
+    #[inline(always)]
+    pub(crate) fn piece(self, index: usize) -> Span {
+        let start = self.end(index);
+        Span { start, len: self.end(index + 1) - start }
+    }
+
+    /// The row number of a numbered entry.
+    #[inline(always)]
+    pub fn number(self, shape: Shape) -> u64 {
+        u64::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize))
+    }
+
+    /// Appends it with its pieces alone, as a row that has been matched is kept.
+    #[inline(always)]
+    pub fn append_pieces(self, shape: Shape, out: &mut Buffer) {
+        let pieces = Span::new(self.end(0) as usize, self.end(shape.pieces) as usize);
+        let header = Shape { numbered: false, ..shape }.header() as u32;
+        for part in 0..=shape.pieces {
+            out.extend(&(self.end(part) - pieces.start + header).to_le_bytes());
+        }
+        out.extend_from(self.0, pieces);
+    }
+}
+
+/// The entries that fill `padded[..len]`, each with its offset.
+#[inline]
+pub fn entries(padded: &[u8], len: usize, shape: Shape) -> impl Iterator<Item = (usize, Entry<'_>)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let at = next;
+        (at < len).then(|| {
+            let entry = Entry(&padded[at..]);
+            next += entry.size(shape);
+            (at, entry)
+        })
+    })
+}
+
+/// Some rows of a batch, ready to be written as entries.
+#[derive(Clone, Copy)]
+pub struct NewEntries<'a> {
+    /// The batch.
+    pub batch: &'a Batch,
+    /// Its keys.
+    pub keys: &'a Keys,
+    /// The rows to write.
+    pub rows: &'a [u32],
+    /// The pieces of an entry.
+    pub pieces: &'a [Piece],
+    /// Those pieces, rendered for `rows`.
+    pub rendered: &'a [Rendered],
+    /// The number of the batch's first row, if entries are numbered.
+    pub first_number: Option<u64>,
+}
+
+impl NewEntries<'_> {
+    /// The shape of the entries.
+    pub fn shape(&self) -> Shape {
+        Shape { pieces: self.pieces.len(), numbered: self.first_number.is_some() }
+    }
+
+    /// The size of them all.
+    pub fn size(&self) -> usize {
+        let glue: usize = self.pieces.iter().map(|piece| piece.before.len() + piece.after.len()).sum();
+        let fixed = self.shape().header() + glue + self.first_number.map_or(0, |_| 8);
+        let keys = self.rows.iter().map(|&row| &self.keys.spans[row as usize]);
+        let pieces = self.rendered.iter().flat_map(|rendered| &rendered.spans);
+        fixed * self.rows.len() + keys.chain(pieces).map(|span| span.len as usize).sum::<usize>()
+    }
+
+    /// A size that the pieces of none exceed.
+    pub fn largest(&self) -> usize {
+        self.rendered
+            .iter()
+            .map(|rendered| rendered.spans.iter().map(|span| span.len).max().unwrap_or(0) as usize)
+            .sum()
+    }
+
+    /// Replaces the contents of `out` with the entries.
+    pub fn write_to(&self, out: &mut Buffer) {
+        out.set_len(self.size());
+        self.write(out.padded_mut(), |_, _| {});
+    }
+
+    /// Writes the entries to a padded slice, calling `placed` with each one's hash and offset.
+    #[inline(always)]
+    pub(super) fn write(&self, out: &mut [u8], mut placed: impl FnMut(u64, usize)) {
+        let (header, text) = (self.shape().header(), self.batch.text.padded());
+        let whole = |bytes: &Buffer| Span::new(0, bytes.len());
+        let mut at = 0;
+        for (index, &row) in self.rows.iter().enumerate() {
+            let start = at;
+            let mut part = start;
+            let mut close = |out: &mut [u8], end: usize| {
+                out[part..part + 4].copy_from_slice(&((end - start) as u32).to_le_bytes());
+                part += 4;
+            };
+            at = copy_padded(out, start + header, text, self.keys.spans[row as usize]);
+            close(out, at);
+            for (piece, rendered) in self.pieces.iter().zip(self.rendered) {
+                at = copy_padded(out, at, piece.before.padded(), whole(&piece.before));
+                at = copy_padded(out, at, rendered.source(self.batch), rendered.spans[index]);
+                at = copy_padded(out, at, piece.after.padded(), whole(&piece.after));
+                close(out, at);
+            }
+            if let Some(first) = self.first_number {
+                out[at..at + 8].copy_from_slice(&(first + u64::from(row)).to_le_bytes());
+                at += 8;
+                close(out, at);
+            }
+            placed(self.keys.hashes[row as usize], start);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Filling a region with entries, block by block.
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+use zerocopy::FromBytes;
+
+use super::slot::{MAX_ROWS, SHARDS, shard_of};
+use super::{Entry, NewEntries, Region, Shape, entries};
+use crate::PADDING;
+use crate::key::Hasher;
+
+/// For each row, two slots and room in a group; see `build`.
+const INDEX_BYTES_PER_ROW: usize = 24;
+
+/// For each shard, a spare slot and the end of its groups.
+const INDEX_BYTES: usize = 16 * SHARDS;
+
+/// The size of the region that `rows` entries of `bytes` in all need, when loaded as one block.
+pub fn table_size(bytes: usize, rows: usize) -> usize {
+    Block::size(bytes, rows) + rows * INDEX_BYTES_PER_ROW + INDEX_BYTES
+}
+
+/// Some entries, and after them an item for each: `low half of its hash | its offset in the block`.
+/// The items are sorted by shard, and followed by where each shard's items end.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Block {
+    pub start: usize,
+    bytes: usize,
+    rows: usize,
+}
+
+impl Block {
+    fn items_offset(bytes: usize) -> usize {
+        (bytes + PADDING).next_multiple_of(8)
+    }
+
+    fn size(bytes: usize, rows: usize) -> usize {
+        Self::items_offset(bytes) + 8 * rows + 4 * SHARDS
+    }
+
+    /// Its items, and where each shard's end.
+    pub fn items(self, region: &[u8]) -> (&[u64], &[u32]) {
+        let (items, ends) = region[self.start..self.start + Self::size(self.bytes, self.rows)]
+            [Self::items_offset(self.bytes)..]
+            .split_at(8 * self.rows);
+        (<[u64]>::ref_from_bytes(items).expect("aligned"), <[u32]>::ref_from_bytes(ends).expect("aligned"))
+    }
+}
+
+/// Hands out a region in blocks. The order of the calls is the order of the rows.
+pub struct Loader<'r> {
+    rest: &'r mut [u8],
+    loaded: Loaded,
+}
+
+/// What a region holds.
+#[derive(Debug, Default)]
+pub struct Loaded {
+    pub(super) blocks: Vec<Block>,
+    pub(super) end: usize,
+    rows: usize,
+}
+
+/// A block that one thread may fill at its leisure.
+pub struct Reserved<'r> {
+    memory: &'r mut [u8],
+    block: Block,
+}
+
+impl<'r> Loader<'r> {
+    /// Starts on an empty table.
+    pub fn new(region: &'r mut Region) -> Self {
+        Self { rest: region.bytes_mut(), loaded: Loaded::default() }
+    }
+
+    /// A block for `rows` entries of `bytes` in all, unless the table could then no longer be built.
+    pub fn reserve(&mut self, bytes: usize, rows: usize) -> Option<Reserved<'r>> {
+        let earlier_index = self.loaded.rows * INDEX_BYTES_PER_ROW;
+        let too_many = self.loaded.rows + rows > MAX_ROWS || bytes > u32::MAX as usize;
+        if too_many || table_size(bytes, rows) + earlier_index > self.rest.len() {
+            return None;
+        }
+        let block = Block { start: self.loaded.end, bytes, rows };
+        let memory = self.rest.split_off_mut(..Block::size(bytes, rows))?;
+        self.loaded.blocks.push(block);
+        self.loaded.end += memory.len();
+        self.loaded.rows += rows;
+        Some(Reserved { memory, block })
+    }
+
+    /// Ends loading. Every reserved block must have been filled.
+    pub fn finish(self) -> Loaded {
+        self.loaded
+    }
+}
+
+impl Loaded {
+    /// How much of its region the table will take once built.
+    pub fn size(&self) -> usize {
+        self.end + self.rows * INDEX_BYTES_PER_ROW + INDEX_BYTES
+    }
+
+    /// Each block's entries: a padded slice, and the length that they take of it.
+    pub fn blocks<'a>(&'a self, region: &'a Region) -> impl Iterator<Item = (&'a [u8], usize)> {
+        self.ranges().map(|range| (&region.bytes()[range.start..], range.len()))
+    }
+
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.blocks.iter().map(|block| block.start..block.start + block.bytes)
+    }
+}
+
+impl<'r> Reserved<'r> {
+    /// Fills the block with rows of a batch.
+    pub fn write(self, new: &NewEntries) {
+        let (bytes, mut sorter) = self.split(new.rows.iter().map(|&row| new.keys.hashes[row as usize]));
+        dispatch!(Level::new(), _simd => new.write(bytes, |hash, offset| sorter.place(hash, offset)));
+    }
+
+    /// Where to put entries that are already encoded; [`Self::hash_entries`] then completes the block.
+    pub fn entries_mut(&mut self) -> &mut [u8] {
+        &mut self.memory[..self.block.bytes]
+    }
+
+    /// Completes a block whose entries are in place.
+    pub fn hash_entries(self, shape: Shape, hasher: &Hasher) {
+        let (len, rows) = (self.block.bytes, self.block.rows);
+        let hash = |(_, entry): (usize, Entry)| hasher.hash(entry.0, entry.key(shape));
+        let mut hashes = Vec::with_capacity(rows);
+        hashes.extend(entries(self.memory, len, shape).map(hash));
+        let (bytes, mut sorter) = self.split(hashes.iter().copied());
+        for ((offset, _), hash) in entries(bytes, len, shape).zip(hashes) {
+            sorter.place(hash, offset);
+        }
+    }
+
+    fn split(self, hashes: impl Iterator<Item = u64>) -> (&'r mut [u8], Sorter<'r>) {
+        let (bytes, rest) = self.memory.split_at_mut(Block::items_offset(self.block.bytes));
+        let (items, ends) = rest.split_at_mut(8 * self.block.rows);
+        let next = <[u32; SHARDS]>::mut_from_bytes(ends).expect("aligned");
+        next.fill(0);
+        hashes.for_each(|hash| next[shard_of(hash)] += 1);
+        let mut start = 0;
+        for count in next.iter_mut() {
+            start += std::mem::replace(count, start);
+        }
+        (bytes, Sorter { items: <[u64]>::mut_from_bytes(items).expect("aligned"), next })
+    }
+}
+
+/// A counting sort by shard. Once all are placed, `next` holds where each shard's items end.
+struct Sorter<'a> {
+    items: &'a mut [u64],
+    next: &'a mut [u32; SHARDS],
+}
+
+impl Sorter<'_> {
+    #[inline(always)]
+    fn place(&mut self, hash: u64, offset: usize) {
+        let next = &mut self.next[shard_of(hash)];
+        self.items[*next as usize] = hash << 32 | offset as u64;
+        *next += 1;
+    }
+}

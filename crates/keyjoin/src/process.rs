@@ -1,0 +1,41 @@
+//! Settings of the whole process, which a library must leave alone: signals and the allocator.
+#![allow(unsafe_code)]
+
+pub fn prepare() {
+    return_freed_memory();
+    #[cfg(unix)]
+    handle_signals();
+}
+
+/// glibc raises its threshold for mapping a block on its own each time such a block is freed, and then keeps
+/// large freed blocks resident. Setting the threshold turns that off (mallopt(3)), as the memory limit needs.
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this only sets an allocator parameter, before any other thread exists.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 512 << 10);
+    }
+}
+
+/// Ends the process as the signal would, but never halfway through a commit, and leaving no staged file.
+#[cfg(unix)]
+fn handle_signals() {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+
+    // SAFETY: `sigaction` with no new action only fills in the zeroed struct, which is plain data.
+    let is_ignored = |signal: &i32| unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(*signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    };
+    // One that is ignored, as under `nohup`, stays so.
+    let fatal = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(signal));
+    let Ok(mut signals) = signal_hook::iterator::Signals::new(fatal.chain([SIGXFSZ])) else { return };
+    std::thread::spawn(move || {
+        // Past `ulimit -f`, the write fails and says so.
+        for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
+            keyjoin_engine::abandon_outputs();
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+}

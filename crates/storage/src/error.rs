@@ -1,0 +1,56 @@
+//! What can go wrong with a file, in words for the user.
+
+use std::io;
+use std::path::Path;
+
+/// The result of a storage operation.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failed or refused storage operation.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The system reported a failure.
+    #[error("{name}: cannot {action}: {source}")]
+    Io {
+        /// The file, fit to print.
+        name: String,
+        /// What was being done.
+        action: &'static str,
+        /// The failure.
+        source: io::Error,
+    },
+    /// An input is not usable as it is.
+    #[error("{0}")]
+    Input(String),
+    /// What was asked for is unsafe or makes no sense.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// Gives an I/O failure its file and action.
+pub(crate) trait Context<T> {
+    fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|source| Error::Io { name: shown(path.as_ref()), action, source })
+    }
+}
+
+pub(crate) fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
+
+/// `text` with the characters that would drive a terminal or reorder a line written as escapes.
+pub fn printable(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            printable.extend(character.escape_default());
+        } else {
+            printable.push(character);
+        }
+    }
+    printable
+}

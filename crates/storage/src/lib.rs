@@ -1,0 +1,11 @@
+//! Bytes at rest: where inputs are and how to read them, spill files, and outputs that appear whole or not at
+//! all. Nothing here knows of records.
+
+mod error;
+mod os;
+pub mod read;
+pub mod spill;
+pub mod write;
+
+pub use error::{Error, Result, printable};
+pub use os::default_temp_dir;

@@ -1,0 +1,149 @@
+//! The calls that differ between systems. What only Linux can do has a plain alternative.
+
+pub(crate) use self::files::*;
+pub use self::system::*;
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::{AsFd, AsRawFd};
+    use std::path::{Path, PathBuf};
+
+    use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, RenameFlags};
+
+    // From statfs(2).
+    const EXT4_MAGIC: u32 = 0xef53;
+    const TMPFS_MAGIC: u32 = 0x0102_1994;
+
+    /// The system's directory for temporary files. If that is held in memory, where spilling would save none,
+    /// and the user did not choose it, the one meant for large files.
+    pub fn default_temp_dir() -> PathBuf {
+        let (usual, large) = (std::env::temp_dir(), Path::new("/var/tmp"));
+        let in_memory =
+            |path: &Path| rustix::fs::statfs(path).map(|stats| stats.f_type as u32 == TMPFS_MAGIC);
+        let swap = std::env::var_os("TMPDIR").is_none()
+            && in_memory(&usual) == Ok(true)
+            && in_memory(large) == Ok(false);
+        if swap { large.to_owned() } else { usual }
+    }
+
+    /// A file in `directory` that has no name until [`give_name`], if the file system has such files.
+    pub(crate) fn unnamed_file(directory: &Path) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = File::from(rustix::fs::open(directory, flags, Mode::from_raw_mode(0o666)).ok()?);
+        Path::new(&link_to(&file)).exists().then_some(file)
+    }
+
+    fn link_to(file: &File) -> String {
+        format!("/proc/self/fd/{}", file.as_raw_fd())
+    }
+
+    pub(crate) fn give_name(file: &File, path: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, link_to(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    /// Swaps two directories in one step. False if that cannot be done here.
+    pub(crate) fn exchange(a: &Path, b: &Path) -> io::Result<bool> {
+        use rustix::io::Errno;
+        match rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE) {
+            Ok(()) => Ok(true),
+            Err(Errno::INVAL | Errno::NOSYS | Errno::XDEV | Errno::BUSY | Errno::ACCESS | Errno::PERM) => {
+                Ok(false)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Allocates a range ahead of writing it, where that makes writing quicker: ext4 otherwise accounts for
+    /// every page as it is written. False if it is not worth asking again.
+    pub(crate) fn allocate(file: &File, offset: u64, len: u64) -> bool {
+        rustix::fs::fstatfs(file).is_ok_and(|stats| stats.f_type as u32 == EXT4_MAGIC)
+            && rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, offset, len).is_ok()
+    }
+
+    /// Lets a pipe hold whole chunks, which saves most switches between its two ends. Harmless on any file.
+    pub(crate) fn widen_pipe(file: impl AsFd) {
+        let _ = rustix::pipe::fcntl_setpipe_size(file, 1 << 20);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use std::fs::File;
+    use std::io;
+    use std::path::{Path, PathBuf};
+
+    /// The system's directory for temporary files.
+    pub fn default_temp_dir() -> PathBuf {
+        std::env::temp_dir()
+    }
+
+    pub(crate) fn unnamed_file(_directory: &Path) -> Option<File> {
+        None
+    }
+
+    pub(crate) fn give_name(_file: &File, _path: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn exchange(_a: &Path, _b: &Path) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    pub(crate) fn allocate(_file: &File, _offset: u64, _len: u64) -> bool {
+        false
+    }
+
+    pub(crate) fn widen_pipe(_file: &File) {}
+}
+
+#[cfg(unix)]
+mod files {
+    use std::fs::File;
+    use std::io;
+    use std::os::unix::fs::FileExt;
+
+    /// A file of its own for a standard stream, which spares it the standard library's buffer.
+    pub(crate) fn standard_stream(stream: impl std::os::fd::AsFd) -> io::Result<File> {
+        Ok(stream.as_fd().try_clone_to_owned()?.into())
+    }
+
+    pub(crate) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        file.read_exact_at(into, offset)
+    }
+
+    pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        file.write_all_at(bytes, offset)
+    }
+}
+
+#[cfg(windows)]
+mod files {
+    use std::fs::File;
+    use std::io;
+    use std::os::windows::fs::FileExt;
+
+    pub(crate) fn standard_stream(stream: impl std::os::windows::io::AsHandle) -> io::Result<File> {
+        Ok(stream.as_handle().try_clone_to_owned()?.into())
+    }
+
+    pub(crate) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        until_done(into.len(), |done| file.seek_read(&mut into[done..], offset + done as u64))
+    }
+
+    pub(crate) fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        until_done(bytes.len(), |done| file.seek_write(&bytes[done..], offset + done as u64))
+    }
+
+    fn until_done(len: usize, mut step: impl FnMut(usize) -> io::Result<usize>) -> io::Result<()> {
+        let mut done = 0;
+        while done < len {
+            match step(done)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                more => done += more,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! Hadoop's framing of Snappy and LZ4 (its `BlockCompressorStream`).
+//!
+//! A block is its plain length, then one or more chunks that add up to it, each a length and raw compressed
+//! bytes. Lengths are big-endian `u32`s.
+
+use std::io::{self, BufRead, Read};
+
+use super::Codec;
+
+pub(super) struct Blocks<R> {
+    stored: R,
+    codec: Codec,
+    memory: u64,
+    /// Plain bytes of the current block that are not yet decoded.
+    remaining: usize,
+    chunk: Vec<u8>,
+    plain: io::Cursor<Vec<u8>>,
+}
+
+impl<R: BufRead> Blocks<R> {
+    pub fn new(stored: R, codec: Codec, memory: u64) -> Self {
+        Self { stored, codec, memory, remaining: 0, chunk: Vec::new(), plain: io::Cursor::default() }
+    }
+
+    fn length(&mut self) -> io::Result<usize> {
+        let mut bytes = [0; 4];
+        self.stored.read_exact(&mut bytes)?;
+        Ok(u32::from_be_bytes(bytes) as usize)
+    }
+
+    fn decode_chunk(&mut self) -> io::Result<()> {
+        let (len, most) = (self.length()?, (self.memory / 2) as usize);
+        self.chunk.clear();
+        if self.stored.by_ref().take(len.min(most) as u64).read_to_end(&mut self.chunk)? < len.min(most) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        } else if len > most {
+            return Err(io::Error::other("a block is larger than the memory set aside"));
+        }
+        let plain = self.plain.get_mut();
+        // LZ4 does not record a chunk's plain length, but cannot expand a byte to more than 255.
+        plain.resize(self.remaining.min(most).min(255 * len), 0);
+        let len = match self.codec {
+            Codec::HadoopSnappy => snap::raw::Decoder::new().decompress(&self.chunk, plain)?,
+            _ => lz4_flex::block::decompress_into(&self.chunk, plain).map_err(io::Error::other)?,
+        };
+        plain.truncate(len);
+        self.remaining -= len;
+        self.plain.set_position(0);
+        Ok(())
+    }
+}
+
+impl<R: BufRead> Read for Blocks<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while self.plain.fill_buf()?.is_empty() {
+            if self.remaining > 0 {
+                self.decode_chunk()?;
+            } else if self.stored.fill_buf()?.is_empty() {
+                break;
+            } else {
+                self.remaining = self.length()?;
+            }
+        }
+        self.plain.read(into)
+    }
+}

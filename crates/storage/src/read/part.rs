@@ -1,0 +1,327 @@
+//! One file or pipe of an input.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::SystemTime;
+
+use super::Partition;
+use crate::error::{Context, shown};
+use crate::spill::TempSpace;
+use crate::{Error, Result, os};
+
+/// One file or pipe.
+#[derive(Debug)]
+pub struct Part {
+    path: PathBuf,
+    partitions: Vec<Partition>,
+    body: Body,
+}
+
+#[derive(Debug)]
+enum Body {
+    /// Opened anew for each reading, so that any number of parts take few descriptors.
+    File(Version),
+    /// Standard input that is a file.
+    Open(Arc<File>, Version),
+    Pipe(Arc<Mutex<Pipe>>),
+    /// A copy of what a pipe held.
+    Spooled(Ranged),
+}
+
+/// Tells whether a file is still the one that was listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Version {
+    len: u64,
+    modified: Option<SystemTime>,
+    identity: (u64, u64),
+}
+
+impl From<&Metadata> for Version {
+    fn from(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let identity = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.dev(), metadata.ino())
+        };
+        #[cfg(not(unix))]
+        let identity = (0, 0);
+        Self { len: metadata.len(), modified: metadata.modified().ok(), identity }
+    }
+}
+
+/// A part's bytes.
+pub enum Bytes {
+    /// Any thread may read any range.
+    Ranged(Ranged),
+    /// They come in order, once.
+    Stream(Box<dyn Read + Send>),
+}
+
+impl Bytes {
+    /// The bytes in order.
+    pub fn into_stream(self) -> Box<dyn Read + Send> {
+        match self {
+            Self::Ranged(ranged) => Box::new(ranged),
+            Self::Stream(stream) => stream,
+        }
+    }
+}
+
+trait ReadAt: Send + Sync {
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()>;
+}
+
+impl ReadAt for File {
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        os::read_at(self, offset, into)
+    }
+}
+
+impl ReadAt for Vec<u8> {
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        self.get(offset as usize..).unwrap_or_default().read_exact(into)
+    }
+}
+
+/// Bytes of a known length that can be read at any offset, and also as a stream with a position of its own.
+#[derive(Clone)]
+pub struct Ranged {
+    source: Arc<dyn ReadAt>,
+    len: u64,
+    position: u64,
+    counter: Arc<AtomicU64>,
+}
+
+impl std::fmt::Debug for Ranged {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} bytes", self.len)
+    }
+}
+
+impl Ranged {
+    fn new(source: Arc<dyn ReadAt>, len: u64) -> Self {
+        Self { source, len, position: 0, counter: Arc::default() }
+    }
+
+    /// The number of bytes.
+    pub fn size(&self) -> u64 {
+        self.len
+    }
+
+    /// Fills `into` from `offset`.
+    pub fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        self.counter.fetch_add(into.len() as u64, Relaxed);
+        self.source.read_at(offset, into)
+    }
+}
+
+impl Read for Ranged {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let len = self.len.saturating_sub(self.position).min(into.len() as u64) as usize;
+        self.read_at(self.position, &mut into[..len])?;
+        self.position += len as u64;
+        Ok(len)
+    }
+}
+
+impl Seek for Ranged {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            io::SeekFrom::Start(offset) => Some(offset),
+            io::SeekFrom::End(offset) => self.len.checked_add_signed(offset),
+            io::SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
+
+#[derive(Debug)]
+struct Pipe {
+    /// What has been looked at, and is still to be read.
+    head: Vec<u8>,
+    rest: File,
+    ended: bool,
+}
+
+struct PipeReader {
+    pipe: Arc<Mutex<Pipe>>,
+    position: usize,
+    peeking: bool,
+    counter: Arc<AtomicU64>,
+}
+
+fn locked(pipe: &Mutex<Pipe>) -> MutexGuard<'_, Pipe> {
+    pipe.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+impl Read for PipeReader {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let mut pipe = locked(&self.pipe);
+        let len = match pipe.head.get(self.position..) {
+            Some(mut seen) if !seen.is_empty() => seen.read(into)?,
+            _ if pipe.ended || into.is_empty() => 0,
+            _ => {
+                let len = pipe.rest.read(into)?;
+                pipe.ended = len == 0;
+                if self.peeking {
+                    pipe.head.extend_from_slice(&into[..len]);
+                } else {
+                    pipe.head = Vec::new();
+                }
+                len
+            }
+        };
+        self.position += len;
+        self.counter.fetch_add(len as u64, Relaxed);
+        Ok(len)
+    }
+}
+
+impl Body {
+    fn pipe(file: File) -> Self {
+        os::widen_pipe(&file);
+        Self::Pipe(Arc::new(Mutex::new(Pipe { head: Vec::new(), rest: file, ended: false })))
+    }
+}
+
+impl Part {
+    pub(super) fn new(path: &Path, metadata: &Metadata, partitions: Vec<Partition>) -> Result<Self> {
+        let body = match metadata.is_file() {
+            true => Body::File(metadata.into()),
+            false => Body::pipe(File::open(path).context("read", path)?),
+        };
+        Ok(Self { path: path.to_owned(), partitions, body })
+    }
+
+    pub(super) fn standard_input() -> Result<Self> {
+        let path = PathBuf::from("standard input");
+        let mut file = os::standard_stream(io::stdin()).context("read", &path)?;
+        let body = match file.metadata() {
+            Ok(metadata) if metadata.is_file() && file.stream_position().is_ok_and(|at| at == 0) => {
+                Body::Open(Arc::new(file), (&metadata).into())
+            }
+            _ => Body::pipe(file),
+        };
+        Ok(Self { path, partitions: Vec::new(), body })
+    }
+
+    /// Its path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its path, fit to print.
+    pub fn name(&self) -> String {
+        shown(&self.path)
+    }
+
+    /// The `key=value` folders above it.
+    pub fn partitions(&self) -> &[Partition] {
+        &self.partitions
+    }
+
+    /// Its size as stored; none for a pipe, which can be read only once.
+    pub fn size(&self) -> Option<u64> {
+        match &self.body {
+            Body::File(version) | Body::Open(_, version) => Some(version.len),
+            Body::Spooled(ranged) => Some(ranged.len),
+            Body::Pipe(_) => None,
+        }
+    }
+
+    /// Opens it, adding the bytes that are read to `counter`. A pipe is used up.
+    pub fn open(&self, counter: &Arc<AtomicU64>) -> Result<Bytes> {
+        self.bytes(counter.clone(), false)
+    }
+
+    /// Opens it for a look at its start. A pipe keeps what is read, and gives it again.
+    pub fn peek(&self) -> Result<Bytes> {
+        self.bytes(Arc::default(), true)
+    }
+
+    fn bytes(&self, counter: Arc<AtomicU64>, peeking: bool) -> Result<Bytes> {
+        let ranged = match &self.body {
+            Body::File(version) => {
+                let file = File::open(&self.path).context("read", &self.path)?;
+                self.compare(version, file.metadata())?;
+                Ranged::new(Arc::new(file), version.len)
+            }
+            Body::Open(file, version) => Ranged::new(file.clone(), version.len),
+            Body::Spooled(ranged) => ranged.clone(),
+            Body::Pipe(pipe) => {
+                return Ok(Bytes::Stream(Box::new(PipeReader {
+                    pipe: pipe.clone(),
+                    position: 0,
+                    peeking,
+                    counter,
+                })));
+            }
+        };
+        Ok(Bytes::Ranged(Ranged { counter, ..ranged }))
+    }
+
+    /// Copies a pipe aside, so that it can be read again and at any offset.
+    pub fn spool(&mut self, space: &TempSpace) -> Result<()> {
+        const BLOCK: u64 = 1 << 20;
+        if self.size().is_some() {
+            return Ok(());
+        }
+        let mut stream = self.open(&Arc::default())?.into_stream();
+        let mut block = Vec::with_capacity(BLOCK as usize);
+        let mut refill = |block: &mut Vec<u8>| {
+            block.clear();
+            stream.by_ref().take(BLOCK).read_to_end(block).context("read", &self.path)
+        };
+        let mut len = refill(&mut block)? as u64;
+        let source: Arc<dyn ReadAt> = if len < BLOCK {
+            Arc::new(block)
+        } else {
+            let file = space.file()?;
+            while !block.is_empty() {
+                space.write(&file, len - block.len() as u64, &block)?;
+                len += refill(&mut block)? as u64;
+            }
+            Arc::new(file)
+        };
+        self.body = Body::Spooled(Ranged::new(source, len));
+        Ok(())
+    }
+
+    /// Fails if the file is not as it was when it was listed.
+    pub fn check_unchanged(&self) -> Result<()> {
+        match &self.body {
+            Body::File(version) => self.compare(version, self.path.metadata()),
+            Body::Open(file, version) => self.compare(version, file.metadata()),
+            Body::Pipe(_) | Body::Spooled(_) => Ok(()),
+        }
+    }
+
+    fn compare(&self, listed: &Version, now: io::Result<Metadata>) -> Result<()> {
+        if Version::from(&now.context("read", &self.path)?) == *listed {
+            return Ok(());
+        }
+        Err(Error::Input(format!(
+            "{}: the file changed during the run; join it when it is complete",
+            self.name()
+        )))
+    }
+
+    /// The error for a failed read of this part.
+    pub fn read_error(&self, source: io::Error) -> Error {
+        self.check_unchanged().err().unwrap_or(Error::Io { name: self.name(), action: "read", source })
+    }
+
+    /// Whether it is the file that `other` has open, by whatever name.
+    pub(crate) fn is_same_file(&self, other: &same_file::Handle) -> bool {
+        let handle = match &self.body {
+            Body::File(_) => same_file::Handle::from_path(&self.path),
+            Body::Open(file, _) => file.try_clone().and_then(same_file::Handle::from_file),
+            Body::Pipe(_) | Body::Spooled(_) => return false,
+        };
+        handle.is_ok_and(|handle| handle == *other)
+    }
+}

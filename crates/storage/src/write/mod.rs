@@ -1,0 +1,79 @@
+//! Outputs: where one may go, and how it gets there whole or not at all.
+
+mod compress;
+mod directory;
+mod staged;
+mod target;
+
+use std::fs::File;
+use std::io::Write;
+
+pub use self::compress::Compression;
+use self::directory::StagedDirectory;
+use self::staged::StagedFile;
+pub use self::staged::abandon_outputs;
+use self::target::Place;
+pub use self::target::Target;
+use crate::Result;
+use crate::error::Context;
+
+/// An output being written. Dropping it leaves its place as it was, unless that is a stream.
+pub struct Output {
+    target: Target,
+    body: Body,
+}
+
+enum Body {
+    Stream(File),
+    File(StagedFile),
+    Directory(StagedDirectory),
+}
+
+impl Output {
+    /// Starts writing to a target.
+    pub fn create(target: &Target) -> Result<Self> {
+        let body = match &target.place {
+            Place::Stream(file) => file.try_clone().map(Body::Stream),
+            Place::File(path) => StagedFile::beside(path).map(Body::File),
+            Place::Directory(path) => StagedDirectory::new(path).map(Body::Directory),
+        };
+        Ok(Self { target: target.clone(), body: body.context("write", &target.typed)? })
+    }
+
+    /// Appends bytes to the file, the stream or the current part.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let written = match &mut self.body {
+            Body::Stream(stream) => stream.write_all(bytes),
+            Body::File(file) => file.write(bytes),
+            Body::Directory(directory) => directory.write(bytes),
+        };
+        written.context("write", &self.target.typed)
+    }
+
+    /// In a directory, starts the next part.
+    pub fn next_part(&mut self) -> Result<()> {
+        match &mut self.body {
+            Body::Directory(directory) => directory.next_part().context("write", &self.target.typed),
+            Body::Stream(_) | Body::File(_) => Ok(()),
+        }
+    }
+
+    /// Does all of a commit that is slow or likely to fail. With several outputs, seal each before any commit.
+    pub fn seal(&mut self) -> Result<()> {
+        let sealed = match &mut self.body {
+            Body::Stream(_) => Ok(()),
+            Body::File(file) => file.seal(self.target.path()),
+            Body::Directory(directory) => directory.seal(),
+        };
+        sealed.context("write", &self.target.typed)
+    }
+
+    /// Puts a sealed output in its place. A directory's parts are named by `part_name` from their numbers.
+    pub fn commit(self, part_name: &dyn Fn(usize) -> String) -> Result<()> {
+        match self.body {
+            Body::Stream(_) => Ok(()),
+            Body::File(file) => file.commit(self.target.path()).context("write", &self.target.typed),
+            Body::Directory(directory) => directory.commit(&self.target, part_name),
+        }
+    }
+}
