@@ -1,6 +1,6 @@
 //! The seam between formats and the join: a chunk of text, and where its records and cells are.
 
-use crate::cell::Syntax;
+use crate::cell::{Dialect, Syntax};
 use crate::scan::json;
 use crate::{Buffer, Fault, Problem, Span};
 
@@ -60,10 +60,29 @@ impl Grid {
     /// The text from the start of cell `first` to the end of cell `last`.
     #[inline(always)]
     pub fn run(&self, row: usize, first: usize, last: usize) -> Span {
-        let base = row * self.stride;
-        let start = self.starts[base + first];
-        Span { start, len: self.starts[base + last + 1].saturating_sub(start + 1) }
+        run(&self.starts, row * self.stride + first, row * self.stride + last)
     }
+
+    /// Replaces `runs` with the same [`Self::run`] of each of some rows.
+    #[inline(always)]
+    pub fn runs(
+        &self,
+        rows: impl ExactSizeIterator<Item = usize>,
+        first: usize,
+        last: usize,
+        runs: &mut Vec<Span>,
+    ) {
+        let (starts, stride) = (&self.starts[..], self.stride);
+        runs.resize(rows.len(), ABSENT);
+        for (span, row) in runs.iter_mut().zip(rows) {
+            *span = run(starts, row * stride + first, row * stride + last);
+        }
+    }
+}
+
+#[inline(always)]
+fn run(starts: &[u32], first: usize, last: usize) -> Span {
+    Span { start: starts[first], len: starts[last + 1].saturating_sub(starts[first] + 1) }
 }
 
 /// One member of a JSON record.
@@ -220,14 +239,19 @@ impl Batch {
     /// Replaces `cells` with the text of `column` in every record.
     #[inline(always)]
     pub(crate) fn cells(&self, column: &Column, cells: &mut Vec<Span>) -> Result<(), Fault> {
-        cells.clear();
         match (column.index.map(|index| self.locate(index)), &column.path) {
             (Some(Located::Own(index)), None) if !self.named => {
-                cells.extend((0..self.rows).map(|row| self.grid_cell(row, index)));
+                self.grid.runs(0..self.rows, index, index, cells);
+                if let Syntax::Delimited(dialect @ Dialect { spaced: true, .. }) = self.syntax
+                    && index > 0
+                {
+                    cells.iter_mut().for_each(|cell| *cell = dialect.unspaced(&self.text, *cell));
+                }
             }
             _ => {
-                for row in 0..self.rows {
-                    cells.push(self.cell(row, column)?);
+                cells.resize(self.rows, ABSENT);
+                for (row, cell) in cells.iter_mut().enumerate() {
+                    *cell = self.cell(row, column)?;
                 }
             }
         }

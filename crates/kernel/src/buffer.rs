@@ -173,6 +173,43 @@ pub(crate) fn copy_padded(target: &mut [u8], at: usize, source: &[u8], span: Spa
     at + len
 }
 
+/// Copies runs of similar lengths, each in blocks wide enough for the longest so far. Unlike a choice by each
+/// run's own length, that choice is nearly always the same, and so is predicted.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Copier {
+    longest: u32,
+}
+
+impl Copier {
+    /// Copies `span` of `source` to `target[at..]`, perhaps with bytes after it, and returns where it ends.
+    #[inline(always)]
+    pub fn copy(&mut self, target: &mut [u8], at: usize, source: &[u8], span: Span) -> usize {
+        #[inline(always)]
+        fn block<const N: usize>(target: &mut [u8], source: &[u8]) -> bool {
+            target
+                .first_chunk_mut::<N>()
+                .zip(source.first_chunk::<N>())
+                .map(|(to, from)| *to = *from)
+                .is_some()
+        }
+        self.longest = self.longest.max(span.len);
+        let (target, source, len) = (&mut target[at..], &source[span.start as usize..], span.len as usize);
+        let copied = if self.longest <= 32 {
+            block::<32>(target, source)
+        } else if self.longest <= 64 {
+            block::<64>(target, source)
+        } else if self.longest <= 128 {
+            block::<128>(target, source)
+        } else {
+            self.longest <= 192 && block::<192>(target, source)
+        };
+        if !copied {
+            target[..len].copy_from_slice(&source[..len]);
+        }
+        at + len
+    }
+}
+
 /// The `N` bytes at `at` in a padded slice.
 #[inline(always)]
 pub(crate) fn block<const N: usize>(padded: &[u8], at: usize) -> &[u8; N] {
@@ -202,6 +239,13 @@ pub(crate) fn same_bytes(a: &[u8], in_a: Span, b: &[u8], in_b: Span) -> bool {
         false
     } else if len <= 16 {
         short_run(a, in_a.start as usize, len) == short_run(b, in_b.start as usize, len)
+    } else if len <= 48 {
+        // Three blocks cover it, and may overlap.
+        let differ = |at: usize| {
+            u128::from_ne_bytes(*block(a, in_a.start as usize + at))
+                ^ u128::from_ne_bytes(*block(b, in_b.start as usize + at))
+        };
+        differ(0) | differ(len / 2 - 8) | differ(len - 16) == 0
     } else {
         a[in_a.range()] == b[in_b.range()]
     }

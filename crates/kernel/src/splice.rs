@@ -2,12 +2,12 @@
 
 use fearless_simd::{Level, dispatch};
 
-use crate::buffer::copy_padded;
+use crate::buffer::Copier;
 use crate::cell::Syntax;
 use crate::prefetch::prefetch;
 use crate::render::Rendered;
 use crate::table::{Entry, Found};
-use crate::{Batch, Buffer, Span};
+use crate::{Batch, Buffer, PADDING, Span};
 
 /// How many rows ahead entries are asked for.
 const AHEAD: usize = 16;
@@ -40,24 +40,30 @@ impl RowFrame {
     }
 }
 
-/// One piece of each left row.
+/// One piece of each left row, and the means to copy it and the right piece after it.
 #[derive(Clone, Copy)]
-struct LeftPieces<'a> {
+struct Pair<'a> {
     source: &'a [u8],
     spans: &'a [Span],
+    left: Copier,
+    right: Copier,
 }
 
 /// Joins rendered left rows with entries.
 pub struct Splicer<'a> {
-    left: Vec<LeftPieces<'a>>,
+    left: Vec<Pair<'a>>,
     frame: &'a RowFrame,
 }
 
 impl<'a> Splicer<'a> {
     /// A splicer of rows with these left pieces, each followed by an entry's piece of the same index.
     pub fn new(batch: &'a Batch, rendered: &'a [Rendered], frame: &'a RowFrame) -> Self {
-        let pieces =
-            |rendered: &'a Rendered| LeftPieces { source: rendered.source(batch), spans: &rendered.spans };
+        let pieces = |rendered: &'a Rendered| Pair {
+            source: rendered.source(batch),
+            spans: &rendered.spans,
+            left: Copier::default(),
+            right: Copier::default(),
+        };
         Self { left: rendered.iter().map(pieces).collect(), frame }
     }
 
@@ -75,20 +81,23 @@ impl<'a> Splicer<'a> {
         let job = Job { found, entries, blank, frame: self.frame, full };
         // A number of pieces known when compiling unrolls the loop over them.
         dispatch!(Level::new(), _simd => match self.left[..] {
-            [only] => job.run(&[only], from, out),
-            [first, second] => job.run(&[first, second], from, out),
-            _ => job.run(&self.left, from, out),
+            [only] => job.run(&mut [only], from, out),
+            [first, second] => job.run(&mut [first, second], from, out),
+            _ => job.run(&mut self.left.clone(), from, out),
         })
     }
 
     /// Appends one row with one entry.
     #[inline(always)]
-    pub fn push(&self, row: usize, entry: Entry, out: &mut Buffer) {
-        let end = push(&self.left, self.frame, row, entry, out, out.len());
+    pub fn push(&mut self, row: usize, entry: Entry, out: &mut Buffer) {
+        let start = out.len();
+        out.make_room(start + row_size(&self.left, row, entry));
+        let end = write_row(&mut self.left, self.frame, row, entry, out.padded_mut(), start);
         out.set_len(end);
     }
 }
 
+#[derive(Clone, Copy)]
 struct Job<'a> {
     found: &'a [Found],
     entries: &'a [u8],
@@ -99,19 +108,25 @@ struct Job<'a> {
 
 impl Job<'_> {
     #[inline(always)]
-    fn run(&self, left: &[LeftPieces], mut row: usize, out: &mut Buffer) -> usize {
+    fn run(self, left: &mut [Pair], mut row: usize, out: &mut Buffer) -> usize {
+        let Self { found, entries, blank, frame, full } = self;
         let mut end = out.len();
-        while row < self.found.len() && end < self.full {
-            if let Some(later) = self.found.get(row + AHEAD).and_then(|found| found.as_one()) {
-                prefetch(self.entries, later);
-                prefetch(self.entries, later + 64);
+        let mut bytes = out.padded_mut();
+        while row < found.len() && end < full {
+            if let Some(later) = found.get(row + AHEAD).and_then(|found| found.as_one()) {
+                prefetch(entries, later);
+                prefetch(entries, later + 64);
             }
-            let entry = match self.found[row].as_one() {
-                Some(offset) => Entry(&self.entries[offset..]),
-                None if self.found[row] == Found::NOTHING => self.blank,
-                None => break,
-            };
-            end = push(left, self.frame, row, entry, out, end);
+            if found[row].as_many().is_some() {
+                break;
+            }
+            let entry = found[row].as_one().map_or(blank, |offset| Entry(&entries[offset..]));
+            let size = row_size(left, row, entry);
+            if end + size + PADDING > bytes.len() {
+                out.make_room(end + size);
+                bytes = out.padded_mut();
+            }
+            end = write_row(left, frame, row, entry, bytes, end);
             row += 1;
         }
         out.set_len(end);
@@ -119,31 +134,37 @@ impl Job<'_> {
     }
 }
 
-/// Writes a row at `start`, and returns its end.
 #[inline(always)]
-fn push(
-    left: &[LeftPieces],
+fn row_size(pairs: &[Pair], row: usize, entry: Entry) -> usize {
+    let mut size = 0;
+    for (index, pair) in pairs.iter().enumerate() {
+        size += pair.spans[row].len as usize + entry.piece(index).len as usize;
+    }
+    size
+}
+
+/// Writes a row at `start` in a padded slice that has room for it, and returns its end.
+#[inline(always)]
+fn write_row(
+    pairs: &mut [Pair],
     frame: &RowFrame,
     row: usize,
     entry: Entry,
-    out: &mut Buffer,
+    out: &mut [u8],
     start: usize,
 ) -> usize {
     let mut end = start;
-    for (index, pieces) in left.iter().enumerate() {
-        let (left, right) = (pieces.spans[row], entry.piece(index));
-        out.make_room(end + left.len as usize + right.len as usize);
-        let bytes = out.padded_mut();
-        end = copy_padded(bytes, end, pieces.source, left);
-        end = copy_padded(bytes, end, entry.0, right);
+    for (index, pair) in pairs.iter_mut().enumerate() {
+        let (left, right) = (pair.spans[row], entry.piece(index));
+        end = pair.left.copy(out, end, pair.source, left);
+        end = pair.right.copy(out, end, entry.0, right);
     }
     if end - start == frame.bare_len {
-        out.set_len(start);
-        out.extend(&frame.empty_row);
-        return out.len();
+        out[start..start + frame.empty_row.len()].copy_from_slice(&frame.empty_row);
+        return start + frame.empty_row.len();
     }
     if frame.braces {
-        out.padded_mut()[start] = b'{';
+        out[start] = b'{';
     }
     end
 }

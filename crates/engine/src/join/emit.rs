@@ -125,7 +125,7 @@ impl Writer<'_> {
             for (rendered, piece) in rendered.iter_mut().zip(&layout.left) {
                 rendered.render(batch, rows, piece, layout.syntax)?;
             }
-            let splicer = Splicer::new(batch, rendered, &layout.frame);
+            let mut splicer = Splicer::new(batch, rendered, &layout.frame);
             let mut row = 0;
             while row < found.len() {
                 if let Some(group) = found[row].as_many() {

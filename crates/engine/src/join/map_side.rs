@@ -45,15 +45,13 @@ impl Join<'_> {
 
         self.write_unmatched_right(right, outcome, context, |keys: &mut Keys, visit, fates| {
             self.plan.right_keys.read(visit.batch, keys)?;
-            for (row, fate) in fates.iter_mut().enumerate() {
-                table.look_ahead(&keys.hashes, row);
-                *fate = table.fate(
-                    visit.batch.text.padded(),
-                    keys.spans[row],
-                    keys.hashes[row],
-                    visit.first_row + row as u64,
-                );
-            }
+            table.judge(
+                visit.batch.text.padded(),
+                &keys.spans,
+                &keys.hashes,
+                |row| visit.first_row + row as u64,
+                fates,
+            );
             Ok(())
         })
     }

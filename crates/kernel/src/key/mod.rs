@@ -3,14 +3,14 @@
 mod canonical;
 mod filter;
 mod hash;
+mod plain;
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x32};
+use fearless_simd::{Level, Simd, dispatch};
 
 pub use self::canonical::KeyRules;
-use self::canonical::is_settled;
 pub use self::filter::KeyFilter;
 pub use self::hash::{Hasher, partition_of};
-use crate::buffer::block;
+use self::plain::PlainCells;
 use crate::cell::Syntax;
 use crate::{Batch, Buffer, Column, Fault, Span};
 
@@ -79,10 +79,7 @@ impl KeyReader {
                 *cell = match cells.as_canonical(simd, text, *cell) {
                     Some(key) => key,
                     None => {
-                        let start = len + keys.derived.len();
-                        let value = syntax.decode(&text[cell.range()], &mut keys.decoded);
-                        self.rules.canonicalize(value, &mut keys.derived);
-                        Span::new(start, len + keys.derived.len())
+                        self.derive(syntax, &text[cell.range()], len, &mut keys.decoded, &mut keys.derived)
                     }
                 };
             }
@@ -93,12 +90,27 @@ impl KeyReader {
         } else {
             join_parts(batch, keys);
         }
-        let text = batch.text.padded();
+        let (text, hasher) = (batch.text.padded(), self.hasher);
         keys.hashes.resize(keys.spans.len(), 0);
         for (hash, &key) in keys.hashes.iter_mut().zip(&keys.spans) {
-            *hash = self.hasher.hash(text, key);
+            *hash = hasher.hash(text, key);
         }
         Ok(())
+    }
+
+    /// Appends a cell's canonical form to `derived`, and returns where it will be once that follows `len` bytes.
+    #[inline(never)]
+    fn derive(
+        &self,
+        syntax: Syntax,
+        cell: &[u8],
+        len: usize,
+        decoded: &mut Buffer,
+        derived: &mut Buffer,
+    ) -> Span {
+        let start = len + derived.len();
+        self.rules.canonicalize(syntax.decode(cell, decoded), derived);
+        Span::new(start, len + derived.len())
     }
 }
 
@@ -118,53 +130,4 @@ fn join_parts(batch: &mut Batch, keys: &mut Keys) {
         keys.spans.push(Span::new(len + start, len + keys.derived.len()));
     }
     batch.text.extend(&keys.derived);
-}
-
-/// Tells the cells that are their own canonical key, as most are.
-#[derive(Clone, Copy)]
-struct PlainCells {
-    quoting: bool,
-    /// The byte that makes a cell's value differ from its text.
-    escape: u8,
-    /// The first byte of an unquoted null.
-    null: u8,
-}
-
-impl PlainCells {
-    fn of(syntax: Syntax) -> Self {
-        match syntax {
-            Syntax::Json => Self { quoting: true, escape: b'\\', null: b'n' },
-            Syntax::Delimited(dialect) => {
-                Self { quoting: dialect.quoting, escape: b'"', null: if dialect.nulls { b'\\' } else { 0 } }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn as_canonical<S: Simd>(self, simd: S, text: &[u8], mut cell: Span) -> Option<Span> {
-        if cell.len == 0 {
-            return None;
-        }
-        let mut first = text[cell.start as usize];
-        if first == b'"' && self.quoting {
-            cell = Span { start: cell.start + 1, len: cell.len - 2 };
-            first = text[cell.start as usize];
-        } else if first == self.null {
-            return None;
-        }
-        let (mut at, end) = (cell.start as usize, cell.range().end);
-        let (mut escapes, mut beyond_ascii) = (0, 0);
-        loop {
-            let bytes = u8x32::from_slice(simd, block::<32>(text, at));
-            let within = (1 << (end - at).min(32)) - 1;
-            escapes |= bytes.simd_eq(self.escape).to_bitmask() & within;
-            beyond_ascii |= bytes.simd_ge(0x80).to_bitmask() & within;
-            at += 32;
-            if at >= end {
-                break;
-            }
-        }
-        let trimmed = first > b' ' && text[end - 1] > b' ';
-        (escapes == 0 && trimmed && (beyond_ascii == 0 || is_settled(&text[cell.range()]))).then_some(cell)
-    }
 }

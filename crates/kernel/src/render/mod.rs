@@ -88,7 +88,7 @@ impl Rendered {
                 if is_spelled_for(batch, target)
                     && let [Run::Own(own)] = &runs(batch, columns.clone())[..] =>
             {
-                self.spans.extend(rows.map(|row| batch.grid.run(row, own.start, own.end - 1)));
+                batch.grid.runs(rows, own.start, own.end - 1, &mut self.spans);
             }
             [Item::Record] if !batch.objects.multiline => {
                 self.spans.extend(rows.map(|row| open_record(batch, row)))

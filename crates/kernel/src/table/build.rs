@@ -1,11 +1,10 @@
 //! Turning loaded entries into a table, shard by shard.
 
-use std::sync::atomic::AtomicU64;
-
+use fearless_simd::{Level, Simd, dispatch};
 use zerocopy::FromBytes;
 
+use super::bucket::{Bucket, GROUP, MAX_SHARD_BUCKETS, OFFSET_BITS, SHARDS, SLOTS, home, slots_in, tag};
 use super::probe::{Built, Shard};
-use super::slot::{GROUP, MAX_SHARD_SLOTS, OFFSET_BITS, OFFSET_MASK, SHARDS, has_tag, home, offset, tag};
 use super::{Entry, Keep, Loaded, Region, Shape, Table};
 use crate::buffer::same_bytes;
 use crate::prefetch::prefetch;
@@ -17,7 +16,7 @@ pub struct Builder<'r> {
     shape: Shape,
     shards: Box<[Shard; SHARDS]>,
     rows: [usize; SHARDS],
-    slots: &'r mut [u8],
+    buckets: &'r mut [Bucket],
     groups: &'r mut [u64],
     built: Box<[Built; SHARDS]>,
 }
@@ -36,11 +35,13 @@ impl<'r> Builder<'r> {
         let mut end = 0;
         // At most half the slots are used, and one is always empty, which ends every search.
         let shards = Box::new(rows.map(|rows| {
-            let shard = Shard { start: end, slots: (2 * rows + 1).min(MAX_SHARD_SLOTS) };
-            end += shard.slots;
+            let shard = Shard { start: end, buckets: (2 * rows / SLOTS + 1).min(MAX_SHARD_BUCKETS) };
+            end += shard.buckets;
             shard
         }));
-        let (slots, rest) = rest.split_at_mut(8 * end);
+        let rest = &mut rest[loaded.end.next_multiple_of(size_of::<Bucket>()) - loaded.end..];
+        let (buckets, rest) =
+            <[Bucket]>::mut_from_prefix_with_elems(rest, end).ok().expect("the loader left room");
         let groups = &mut rest[..8 * (rows.iter().sum::<usize>() + SHARDS)];
         let groups = <[u64]>::mut_from_bytes(groups).expect("aligned");
         Self {
@@ -49,7 +50,7 @@ impl<'r> Builder<'r> {
             shape,
             shards,
             rows,
-            slots,
+            buckets,
             groups,
             built: Box::new([Built::default(); SHARDS]),
         }
@@ -57,7 +58,7 @@ impl<'r> Builder<'r> {
 
     /// The work of building, which may be spread over threads.
     pub fn jobs(&mut self) -> impl Iterator<Item = ShardJob<'_>> + Send {
-        let mut slots = <[u64]>::mut_from_bytes(self.slots).expect("aligned");
+        let mut buckets = &mut *self.buckets;
         let mut groups = &mut *self.groups;
         let mut next_group = 0;
         let (entries, loaded, shape) = (self.entries, self.loaded, self.shape);
@@ -65,9 +66,9 @@ impl<'r> Builder<'r> {
         shards.enumerate().map(move |(shard, ((layout, rows), built))| {
             let first_group = next_group;
             next_group += rows + 1;
-            let slots = slots.split_off_mut(..layout.slots).expect("laid out");
+            let buckets = buckets.split_off_mut(..layout.buckets).expect("laid out");
             let groups = groups.split_off_mut(..rows + 1).expect("laid out");
-            ShardJob { entries, loaded, shape, shard, slots, groups, first_group, built }
+            ShardJob { entries, loaded, shape, shard, buckets, groups, first_group, built }
         })
     }
 
@@ -75,11 +76,10 @@ impl<'r> Builder<'r> {
     pub fn finish(self, keep: Keep) -> Table<'r> {
         Table {
             entries: self.entries,
-            loaded: self.loaded,
             shape: self.shape,
             keep,
             shards: self.shards,
-            slots: <[AtomicU64]>::mut_from_bytes(self.slots).expect("aligned"),
+            buckets: self.buckets,
             groups: self.groups,
             built: self.built,
         }
@@ -92,7 +92,7 @@ pub struct ShardJob<'a> {
     loaded: &'a Loaded,
     shape: Shape,
     shard: usize,
-    slots: &'a mut [u64],
+    buckets: &'a mut [Bucket],
     groups: &'a mut [u64],
     first_group: usize,
     built: &'a mut Built,
@@ -101,7 +101,12 @@ pub struct ShardJob<'a> {
 impl<'a> ShardJob<'a> {
     /// Builds the shard.
     pub fn run(mut self) {
-        self.slots.fill(0);
+        dispatch!(Level::new(), simd => self.run_with(simd));
+    }
+
+    #[inline(always)]
+    fn run_with<S: Simd>(&mut self, simd: S) {
+        self.buckets.fill_with(Bucket::default);
         let (mut keys, mut grouped) = (0, 0);
         let blocks = &self.loaded.blocks;
         for (index, block) in blocks.iter().enumerate() {
@@ -120,8 +125,12 @@ impl<'a> ShardJob<'a> {
                 items.iter().for_each(|&item| prefetch(self.entries, next.start + item as u32 as usize));
             }
             for &item in self.items(block.items(self.entries)) {
-                keys +=
-                    usize::from(self.insert(item >> 32, block.start + item as u32 as usize, &mut grouped));
+                keys += usize::from(self.insert(
+                    simd,
+                    item >> 32,
+                    block.start + item as u32 as usize,
+                    &mut grouped,
+                ));
             }
         }
         *self.built = Built { keys, groups_end: self.first_group + grouped };
@@ -137,27 +146,31 @@ impl<'a> ShardJob<'a> {
 
     /// Gives a new key a slot, and lists a repeated key's entries in `groups[..grouped]`. True if it is new.
     #[inline(always)]
-    fn insert(&mut self, hash: u64, entry: usize, grouped: &mut usize) -> bool {
-        let mut at = home(hash, self.slots.len());
+    fn insert<S: Simd>(&mut self, simd: S, hash: u64, entry: usize, grouped: &mut usize) -> bool {
+        let mut at = home(hash, self.buckets.len());
         loop {
-            let slot = self.slots[at];
-            if slot == 0 {
-                self.slots[at] = tag(hash) | entry as u64;
+            for slot in slots_in(self.buckets[at].with_tag(simd, tag(hash))) {
+                let first = self.buckets[at].value(slot);
+                if self.same_key(first, entry) {
+                    let was_alone = std::mem::replace(self.buckets[at].marks[slot].get_mut(), GROUP) != GROUP;
+                    for member in was_alone.then_some(first).into_iter().chain([entry]) {
+                        self.groups[*grouped] = ((at * SLOTS + slot) as u64) << OFFSET_BITS | member as u64;
+                        *grouped += 1;
+                    }
+                    return false;
+                }
+            }
+            let bucket = &mut self.buckets[at];
+            if let Some(free) = slots_in(bucket.with_tag(simd, 0)).next() {
+                bucket.set_tag(free, tag(hash));
+                bucket.set_value(free, entry);
                 return true;
             }
-            if has_tag(slot, hash) && self.same_key(offset(slot), entry) {
-                let first = (slot & GROUP == 0).then_some(offset(slot));
-                for member in first.into_iter().chain([entry]) {
-                    self.groups[*grouped] = (at as u64) << OFFSET_BITS | member as u64;
-                    *grouped += 1;
-                }
-                self.slots[at] |= GROUP;
-                return false;
-            }
-            at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
+            at = (at + 1) % self.buckets.len();
         }
     }
 
+    #[inline(always)]
     fn same_key(&self, a: usize, b: usize) -> bool {
         let (a, b) = (Entry(&self.entries[a..]), Entry(&self.entries[b..]));
         same_bytes(a.0, a.key(self.shape), b.0, b.key(self.shape))
@@ -168,8 +181,8 @@ impl<'a> ShardJob<'a> {
         self.groups[..grouped].sort_unstable();
         self.groups[grouped] = u64::MAX;
         for (index, &member) in self.groups[..grouped].iter().enumerate().rev() {
-            let slot = &mut self.slots[(member >> OFFSET_BITS) as usize];
-            *slot = *slot & !OFFSET_MASK | (self.first_group + index) as u64;
+            let slot = (member >> OFFSET_BITS) as usize;
+            self.buckets[slot / SLOTS].set_value(slot, self.first_group + index);
         }
     }
 }

@@ -6,7 +6,9 @@
 //!
 //! A numbered entry's last piece is its row number.
 
-use crate::buffer::{block, copy_padded};
+use fearless_simd::{Level, dispatch};
+
+use crate::buffer::{Copier, block, copy_padded};
 use crate::key::Keys;
 use crate::render::{Piece, Rendered};
 use crate::{Batch, Buffer, Span};
@@ -143,15 +145,22 @@ impl NewEntries<'_> {
     /// Replaces the contents of `out` with the entries.
     pub fn write_to(&self, out: &mut Buffer) {
         out.set_len(self.size());
-        self.write(out.padded_mut(), |_, _| {});
+        dispatch!(Level::new(), _simd => self.write(out.padded_mut(), |_, _| {}));
     }
 
     /// Writes the entries to a padded slice, calling `placed` with each one's hash and offset.
     #[inline(always)]
     pub(super) fn write(&self, out: &mut [u8], mut placed: impl FnMut(u64, usize)) {
         let (header, text) = (self.shape().header(), self.batch.text.padded());
+        let (keys, hashes) = (&self.keys.spans[..], &self.keys.hashes[..]);
         let whole = |bytes: &Buffer| Span::new(0, bytes.len());
-        let mut at = 0;
+        let pieces = self.pieces.iter().zip(self.rendered);
+        let mut pieces: Vec<_> = pieces
+            .map(|(piece, rendered)| {
+                (piece, rendered.source(self.batch), &rendered.spans[..], Copier::default())
+            })
+            .collect();
+        let (mut at, mut key_copier) = (0, Copier::default());
         for (index, &row) in self.rows.iter().enumerate() {
             let start = at;
             let mut part = start;
@@ -159,11 +168,11 @@ impl NewEntries<'_> {
                 out[part..part + 4].copy_from_slice(&((end - start) as u32).to_le_bytes());
                 part += 4;
             };
-            at = copy_padded(out, start + header, text, self.keys.spans[row as usize]);
+            at = key_copier.copy(out, start + header, text, keys[row as usize]);
             close(out, at);
-            for (piece, rendered) in self.pieces.iter().zip(self.rendered) {
+            for (piece, source, spans, copier) in &mut pieces {
                 at = copy_padded(out, at, piece.before.padded(), whole(&piece.before));
-                at = copy_padded(out, at, rendered.source(self.batch), rendered.spans[index]);
+                at = copier.copy(out, at, source, spans[index]);
                 at = copy_padded(out, at, piece.after.padded(), whole(&piece.after));
                 close(out, at);
             }
@@ -172,7 +181,7 @@ impl NewEntries<'_> {
                 at += 8;
                 close(out, at);
             }
-            placed(self.keys.hashes[row as usize], start);
+            placed(hashes[row as usize], start);
         }
     }
 }

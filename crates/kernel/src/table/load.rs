@@ -1,11 +1,9 @@
 //! Filling a region with entries, block by block.
 
-use std::ops::Range;
-
 use fearless_simd::{Level, dispatch};
 use zerocopy::FromBytes;
 
-use super::slot::{MAX_ROWS, SHARDS, shard_of};
+use super::bucket::{MAX_ROWS, SHARDS, shard_of};
 use super::{Entry, NewEntries, Region, Shape, entries};
 use crate::PADDING;
 use crate::key::Hasher;
@@ -13,8 +11,8 @@ use crate::key::Hasher;
 /// For each row, two slots and room in a group; see `build`.
 const INDEX_BYTES_PER_ROW: usize = 24;
 
-/// For each shard, a spare slot and the end of its groups.
-const INDEX_BYTES: usize = 16 * SHARDS;
+/// For each shard, a spare bucket and the end of its groups; and room to align the buckets.
+const INDEX_BYTES: usize = (64 + 8) * SHARDS + 64;
 
 /// The size of the region that `rows` entries of `bytes` in all need, when loaded as one block.
 pub fn table_size(bytes: usize, rows: usize) -> usize {
@@ -103,11 +101,7 @@ impl Loaded {
 
     /// Each block's entries: a padded slice, and the length that they take of it.
     pub fn blocks<'a>(&'a self, region: &'a Region) -> impl Iterator<Item = (&'a [u8], usize)> {
-        self.ranges().map(|range| (&region.bytes()[range.start..], range.len()))
-    }
-
-    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        self.blocks.iter().map(|block| block.start..block.start + block.bytes)
+        self.blocks.iter().map(|block| (&region.bytes()[block.start..], block.bytes))
     }
 }
 

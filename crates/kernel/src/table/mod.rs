@@ -1,20 +1,20 @@
 //! The hash table of right rows, which lives whole in one [`Region`] and so cannot outgrow it.
 //!
 //! ```text
-//! | block | block | …                  | shard's slots | … | shard's groups | … |
-//!   entries in the order of the rows,    one word for each   the entries of keys that
-//!   then their hashes sorted by shard    distinct key        repeat, side by side
+//! | block | block | …                  | shard's buckets | … | shard's groups | … |
+//!   entries in the order of the rows,    one slot for each     the entries of keys that
+//!   then their hashes sorted by shard    distinct key          repeat, side by side
 //! ```
 //!
 //! Threads fill blocks side by side (`load`), then build shards side by side (`build`), each small enough
 //! for the cache and none needing a lock. Then any number of them `probe`.
 
+mod bucket;
 mod build;
 mod entry;
 mod load;
 mod probe;
 mod region;
-mod slot;
 
 pub use self::build::{Builder, ShardJob};
 pub use self::entry::{Entry, NewEntries, Shape, entries};

@@ -1,21 +1,24 @@
 //! Looking keys up, a batch at a time so that their cache misses overlap.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
-use super::slot::{GROUP, MATCHED, MATCHED_AGAIN, OFFSET_BITS, SHARDS, has_tag, home, offset, shard_of};
-use super::{Entry, Keep, Loaded, Shape, entries};
+use super::bucket::{
+    Bucket, GROUP, MATCHED, MATCHED_AGAIN, OFFSET_BITS, SHARDS, SLOTS, home, offset, shard_of, slots_in, tag,
+};
+use super::{Entry, Keep, Shape};
 use crate::Span;
 use crate::buffer::same_bytes;
 use crate::prefetch::prefetch;
 
+/// Keys are looked up this many at a time: few enough that what one step asks for is still in the nearest cache
+/// for the next.
+const STEP: usize = 128;
+
 /// How many keys ahead memory is asked for.
 const AHEAD: usize = 32;
-
-/// A table up to this size stays in the cache, where asking ahead only costs.
-const CACHED_BYTES: usize = 512 << 10;
 
 /// What a left row matched: nothing, one entry, or several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +57,7 @@ impl Found {
 #[derive(Clone, Copy)]
 pub(super) struct Shard {
     pub start: usize,
-    pub slots: usize,
+    pub buckets: usize,
 }
 
 /// What building a shard has found.
@@ -95,11 +98,10 @@ impl Tally {
 /// A built table. Probes note in it which keys they matched.
 pub struct Table<'r> {
     pub(super) entries: &'r [u8],
-    pub(super) loaded: &'r Loaded,
     pub(super) shape: Shape,
     pub(super) keep: Keep,
     pub(super) shards: Box<[Shard; SHARDS]>,
-    pub(super) slots: &'r [AtomicU64],
+    pub(super) buckets: &'r [Bucket],
     pub(super) groups: &'r [u64],
     pub(super) built: Box<[Built; SHARDS]>,
 }
@@ -120,15 +122,85 @@ impl<'r> Table<'r> {
 
     /// Replaces `found` with what each key, a span of the padded `text`, matches.
     pub fn probe(&self, text: &[u8], keys: &[Span], hashes: &[u64], found: &mut Vec<Found>) {
+        found.clear();
         found.resize(keys.len(), Found::NOTHING);
-        let (hashes, found) = (&hashes[..keys.len()], &mut found[..keys.len()]);
-        let cached = self.entries.len() < CACHED_BYTES;
-        dispatch!(Level::new(), _simd => {
-            for row in 0..keys.len() {
-                if !cached {
-                    self.look_ahead(hashes, row);
+        let found = &mut found[..];
+        self.for_each_match(
+            text,
+            keys,
+            hashes,
+            #[inline(always)]
+            |row, bucket, slot| found[row] = self.claim(bucket, slot),
+        );
+    }
+
+    /// Sets the fate of each right row whose key the table holds. `number` gives a row's number, and entries
+    /// must have theirs if rows are set aside.
+    pub fn judge(
+        &self,
+        text: &[u8],
+        keys: &[Span],
+        hashes: &[u64],
+        number: impl Fn(usize) -> u64,
+        fates: &mut [Fate],
+    ) {
+        self.for_each_match(
+            text,
+            keys,
+            hashes,
+            #[inline(always)]
+            |row, bucket, slot| {
+                let marks = bucket.marks(slot);
+                let kept = if marks & GROUP != 0 && self.keep.sets_aside() {
+                    self.kept(bucket.value(slot))
+                } else {
+                    None
+                };
+                fates[row] = match kept {
+                    Some(kept) if Entry(&self.entries[kept..]).number(self.shape) != number(row) => {
+                        Fate::SetAside
+                    }
+                    _ if marks & MATCHED != 0 => Fate::Matched,
+                    _ => Fate::LeftOver,
+                };
+            },
+        );
+    }
+
+    /// Calls `visit` with the row, bucket and slot of each key that the table holds.
+    #[inline(always)]
+    fn for_each_match(
+        &self,
+        text: &[u8],
+        keys: &[Span],
+        hashes: &[u64],
+        mut visit: impl FnMut(usize, &Bucket, usize),
+    ) {
+        let (buckets, entries, shape) = (self.buckets, self.entries, self.shape);
+        let mut candidates = [(0, 0); STEP];
+        dispatch!(Level::new(), simd => for first in (0..keys.len()).step_by(STEP) {
+            // Whether a key is there cannot be predicted, so the likely ones are listed without a branch.
+            let mut count = 0;
+            for row in first..hashes.len().min(first + STEP) {
+                if let Some(&later) = hashes.get(row + AHEAD) {
+                    prefetch(buckets, self.home(later));
                 }
-                found[row] = self.find(text, keys[row], hashes[row]).map_or(Found::NOTHING, |at| self.claim(at));
+                let at = self.home(hashes[row]);
+                let tagged = buckets[at].with_tag(simd, tag(hashes[row]));
+                let slot = tagged.trailing_zeros() as usize % SLOTS;
+                prefetch(entries, buckets[at].value(slot));
+                prefetch(entries, buckets[at].value(slot) + 32);
+                candidates[count % STEP] = (row, at * SLOTS + slot);
+                count += usize::from((tagged != 0) | buckets[at].is_full());
+            }
+            for &(row, slot) in &candidates[..count] {
+                let bucket = &buckets[slot / SLOTS];
+                let entry = Entry(&entries[self.first_entry(bucket, slot)..]);
+                if same_bytes(entry.0, entry.key(shape), text, keys[row]) {
+                    visit(row, bucket, slot);
+                } else if let Some((bucket, slot)) = self.search(simd, text, keys[row], hashes[row]) {
+                    visit(row, bucket, slot);
+                }
             }
         });
     }
@@ -136,62 +208,53 @@ impl<'r> Table<'r> {
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
         let shard = self.shards[shard_of(hash)];
-        shard.start + home(hash, shard.slots)
+        shard.start + home(hash, shard.buckets)
     }
 
-    /// The first slot for `hash` with its tag that `accept` agrees to.
     #[inline(always)]
-    fn search(&self, hash: u64, accept: impl Fn(u64) -> bool) -> Option<usize> {
-        let shard = self.shards[shard_of(hash)];
-        let mut at = self.home(hash);
-        loop {
-            let slot = self.slots[at].load(Relaxed);
-            if has_tag(slot, hash) && accept(slot) {
-                return Some(at);
-            } else if slot == 0 {
-                return None;
-            }
-            at = if at + 1 == shard.start + shard.slots { shard.start } else { at + 1 };
+    fn first_entry(&self, bucket: &Bucket, slot: usize) -> usize {
+        if bucket.marks(slot) & GROUP == 0 {
+            bucket.value(slot)
+        } else {
+            offset(self.groups[bucket.value(slot)])
         }
     }
 
-    #[inline(always)]
-    fn prefetch_entry(&self, hash: u64) {
-        self.search(hash, |slot| {
-            if slot & GROUP == 0 {
-                prefetch(self.entries, offset(slot));
-                prefetch(self.entries, offset(slot) + 63);
-            } else {
-                prefetch(self.groups, offset(slot));
+    /// Tries every slot that may hold a key.
+    #[cold]
+    fn search<S: Simd>(&self, simd: S, text: &[u8], key: Span, hash: u64) -> Option<(&Bucket, usize)> {
+        let Shard { start, buckets } = self.shards[shard_of(hash)];
+        for step in 0..buckets {
+            let bucket = &self.buckets[start + (home(hash, buckets) + step) % buckets];
+            for slot in slots_in(bucket.with_tag(simd, tag(hash))) {
+                let entry = Entry(&self.entries[self.first_entry(bucket, slot)..]);
+                if same_bytes(entry.0, entry.key(self.shape), text, key) {
+                    return Some((bucket, slot));
+                }
             }
-            true
-        });
-    }
-
-    #[inline(always)]
-    fn find(&self, text: &[u8], key: Span, hash: u64) -> Option<usize> {
-        self.search(hash, |slot| {
-            let first = if slot & GROUP == 0 { slot } else { self.groups[offset(slot)] };
-            let entry = Entry(&self.entries[offset(first)..]);
-            same_bytes(entry.0, entry.key(self.shape), text, key)
-        })
+            if !bucket.is_full() {
+                break;
+            }
+        }
+        None
     }
 
     /// Notes that the key in a slot has matched, and returns its entries.
     #[inline(always)]
-    fn claim(&self, at: usize) -> Found {
-        let slot = self.slots[at].load(Relaxed);
-        if slot & GROUP == 0 {
-            if slot & MATCHED == 0 {
-                // Threads that race here store the same word.
-                self.slots[at].store(slot | MATCHED, Relaxed);
+    fn claim(&self, bucket: &Bucket, slot: usize) -> Found {
+        let (marks, value) = (&bucket.marks[slot % SLOTS], bucket.value(slot));
+        match marks.load(Relaxed) {
+            MATCHED => return Found::one(value),
+            0 => {
+                marks.store(MATCHED, Relaxed);
+                return Found::one(value);
             }
-            return Found::one(offset(slot));
+            group if group & MATCHED_AGAIN == 0 && marks.fetch_or(MATCHED, Relaxed) & MATCHED != 0 => {
+                marks.fetch_or(MATCHED_AGAIN, Relaxed);
+            }
+            _ => {}
         }
-        if slot & MATCHED_AGAIN == 0 && self.slots[at].fetch_or(MATCHED, Relaxed) & MATCHED != 0 {
-            self.slots[at].fetch_or(MATCHED_AGAIN, Relaxed);
-        }
-        self.kept(offset(slot)).map_or(Found::many(offset(slot)), Found::one)
+        self.kept(value).map_or(Found::many(value), Found::one)
     }
 
     /// The one entry of a group that is used, unless all are.
@@ -233,54 +296,26 @@ impl<'r> Table<'r> {
 
     /// Whether a left row has matched this key.
     pub fn has_matched(&self, text: &[u8], key: Span, hash: u64) -> bool {
-        self.find(text, key, hash).is_some_and(|at| self.slots[at].load(Relaxed) & MATCHED != 0)
-    }
-
-    /// What became of the right row with this key and number. Entries must be numbered if rows are set aside.
-    #[inline]
-    pub fn fate(&self, text: &[u8], key: Span, hash: u64, number: u64) -> Fate {
-        let Some(at) = self.find(text, key, hash) else { return Fate::LeftOver };
-        let slot = self.slots[at].load(Relaxed);
-        let kept = if slot & GROUP != 0 && self.keep.sets_aside() { self.kept(offset(slot)) } else { None };
-        match kept {
-            Some(kept) if Entry(&self.entries[kept..]).number(self.shape) != number => Fate::SetAside,
-            _ if slot & MATCHED != 0 => Fate::Matched,
-            _ => Fate::LeftOver,
-        }
-    }
-
-    /// Asks early for the memory that looking up `hashes[row]` and those after it will need.
-    #[inline(always)]
-    pub fn look_ahead(&self, hashes: &[u64], row: usize) {
-        if let Some(&hash) = hashes.get(row + 2 * AHEAD) {
-            prefetch(self.slots, self.home(hash));
-        }
-        if let Some(&hash) = hashes.get(row + AHEAD) {
-            self.prefetch_entry(hash);
-        }
-    }
-
-    /// Every entry, in the order of the rows.
-    pub fn all(&self) -> impl Iterator<Item = Entry<'r>> {
-        let (bytes, shape) = (self.entries, self.shape);
-        let block = move |range: Range<usize>| entries(&bytes[range.start..], range.len(), shape);
-        self.loaded.ranges().flat_map(block).map(|(_, entry)| entry)
+        let found = dispatch!(Level::baseline(), simd => self.search(simd, text, key, hash));
+        found.is_some_and(|(bucket, slot)| bucket.marks(slot) & MATCHED != 0)
     }
 
     /// Adds one shard's counts to `tally`, once probing is over.
     pub fn tally(&self, shard: usize, tally: &mut Tally) {
-        let Shard { start, slots } = self.shards[shard];
-        let mut matched = 0;
-        for slot in &self.slots[start..start + slots] {
-            let slot = slot.load(Relaxed);
-            matched += u64::from(slot & MATCHED != 0);
-            if slot & GROUP != 0 {
+        let Shard { start, buckets } = self.shards[shard];
+        let in_each = |mark: u8| u64::from_ne_bytes([mark; SLOTS]);
+        for bucket in &self.buckets[start..start + buckets] {
+            let marks = u64::from_ne_bytes(std::array::from_fn(|slot| bucket.marks(slot)));
+            tally.matched += u64::from((marks & in_each(MATCHED)).count_ones());
+            if marks & in_each(GROUP) == 0 {
+                continue;
+            }
+            for slot in (0..SLOTS).filter(|&slot| bucket.marks(slot) & GROUP != 0) {
                 tally.duplicate_keys += 1;
-                if slot & MATCHED != 0 && !self.keep.sets_aside() {
-                    matched += self.members(offset(slot)).len() as u64 - 1;
+                if bucket.marks(slot) & MATCHED != 0 && !self.keep.sets_aside() {
+                    tally.matched += self.members(bucket.value(slot)).len() as u64 - 1;
                 }
             }
         }
-        tally.matched += matched;
     }
 }

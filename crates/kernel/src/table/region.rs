@@ -4,7 +4,7 @@ use std::io;
 
 use memmap2::{MmapMut, MmapOptions};
 
-use super::slot::OFFSET_MASK;
+use super::bucket::OFFSET_MASK;
 
 /// A reservation of address space. Only the pages that are written become resident.
 pub struct Region {

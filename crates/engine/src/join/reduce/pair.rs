@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use keyjoin_kernel::key::Hasher;
-use keyjoin_kernel::table::{Fate, Found, Keep, Loader, Region, Shape, entries};
+use keyjoin_kernel::table::{Entry, Fate, Keep, Loader, Region, Shape, entries};
 use keyjoin_kernel::{Buffer, Span};
 use keyjoin_storage::spill::{SpillFile, SpillWriter};
 
@@ -148,6 +148,28 @@ pub(super) fn join_pairs(
     Ok(joined)
 }
 
+/// The keys of some numbered entries.
+#[derive(Default)]
+struct NumberedKeys {
+    spans: Vec<Span>,
+    hashes: Vec<u64>,
+    rows: Vec<u64>,
+}
+
+impl NumberedKeys {
+    fn read<'e>(&mut self, entries: impl Iterator<Item = (usize, Entry<'e>)>, shape: Shape, hasher: &Hasher) {
+        self.spans.clear();
+        self.hashes.clear();
+        self.rows.clear();
+        for (offset, entry) in entries {
+            let key = entry.key(shape);
+            self.spans.push(Span { start: key.start + offset as u32, ..key });
+            self.hashes.push(hasher.hash(entry.0, key));
+            self.rows.push(entry.number(shape));
+        }
+    }
+}
+
 fn drain(records: &mut Buffer, at_least: usize, run: &mut SpillWriter) -> Result<()> {
     if records.len() >= at_least {
         run.write(records)?;
@@ -207,30 +229,30 @@ impl Joiner<'_> {
 
         let (shape, inline, groups) = (self.shape, self.inline, &mut self.groups);
         let mut answerer = Answerer { table: &table, shape, inline, groups, stored: HashMap::new() };
-        let (mut keys, mut hashes, mut rows): (Vec<Span>, Vec<u64>, Vec<u64>) = Default::default();
-        let (mut found, mut records) = (Vec::<Found>::new(), Buffer::default());
+        let (mut keys, mut found, mut records) = (NumberedKeys::default(), Vec::new(), Buffer::default());
         let mut reader = Reader::new(left.stream.clone());
         while let Some((padded, len)) = reader.next_entries(LEFT_KEY)? {
-            keys.clear();
-            hashes.clear();
-            rows.clear();
-            for (offset, entry) in entries(padded, len, LEFT_KEY) {
-                let key = entry.key(LEFT_KEY);
-                keys.push(Span { start: key.start + offset as u32, ..key });
-                hashes.push(hasher.hash(entry.0, key));
-                rows.push(entry.number(LEFT_KEY));
-            }
-            table.probe(padded, &keys, &hashes, &mut found);
-            for (&row, &found) in rows.iter().zip(&found) {
+            keys.read(entries(padded, len, LEFT_KEY), LEFT_KEY, &hasher);
+            table.probe(padded, &keys.spans, &keys.hashes, &mut found);
+            for (&row, &found) in keys.rows.iter().zip(&found) {
                 answerer.answer(row, found, &mut records)?;
                 drain(&mut records, RECORDS_AT_ONCE, &mut out.answers)?;
             }
         }
         drain(&mut records, 0, &mut out.answers)?;
 
-        for entry in table.all().take_while(|_| shape.numbered) {
-            let (key, row) = (entry.key(shape), entry.number(shape));
-            note_fate(row, table.fate(entry.0, key, hasher.hash(entry.0, key), row), &mut records, out)?;
+        // The table's one block starts with the right's entries.
+        let mut all =
+            entries(table.entries(), if shape.numbered { right.stream.len() as usize } else { 0 }, shape)
+                .peekable();
+        while all.peek().is_some() {
+            let mut fates = [Fate::LeftOver; 1024];
+            keys.read(all.by_ref().take(fates.len()), shape, &hasher);
+            table.judge(table.entries(), &keys.spans, &keys.hashes, |index| keys.rows[index], &mut fates);
+            keys.rows
+                .iter()
+                .zip(fates)
+                .try_for_each(|(&row, fate)| note_fate(row, fate, &mut records, out))?;
         }
         self.keys += table.keys();
         self.census.add_table(&table, &hasher, 1)?;

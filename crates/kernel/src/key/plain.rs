@@ -1,0 +1,107 @@
+//! Tells the cells that are their own canonical key, as most are, without decoding them.
+
+use fearless_simd::{mask8x32, prelude::*, u8x32};
+
+use crate::Span;
+use crate::buffer::block;
+use crate::cell::Syntax;
+
+#[derive(Clone, Copy)]
+pub(super) struct PlainCells {
+    /// The byte that opens a quoted cell, or one that UTF-8 never holds.
+    quote: u8,
+    /// The byte that makes a cell's value differ from its text.
+    escape: u8,
+    /// The first byte of an unquoted null, or one that UTF-8 never holds.
+    null: u8,
+}
+
+impl PlainCells {
+    pub fn of(syntax: Syntax) -> Self {
+        let or_none = |exists: bool, byte: u8| if exists { byte } else { 0xff };
+        match syntax {
+            Syntax::Json => Self { quote: b'"', escape: b'\\', null: b'n' },
+            Syntax::Delimited(dialect) => Self {
+                quote: or_none(dialect.quoting, b'"'),
+                escape: b'"',
+                null: or_none(dialect.nulls, b'\\'),
+            },
+        }
+    }
+
+    /// Where a cell of a padded `text` holds its canonical key, if it surely does.
+    #[inline(always)]
+    pub fn as_canonical<S: Simd>(self, simd: S, text: &[u8], cell: Span) -> Option<Span> {
+        let first = text[cell.start as usize];
+        if cell.len == 0 || first == self.null {
+            return None;
+        }
+        let key = if first == self.quote { Span { start: cell.start + 1, len: cell.len - 2 } } else { cell };
+        let bytes = u8x32::from_slice(simd, block::<32>(text, key.start as usize));
+        // ASCII without spaces is the commonest case, and takes one look.
+        let unusual = ((bytes - b'!').simd_ge(0x80 - b'!') | bytes.simd_eq(self.escape)).to_bitmask();
+        if (unusual as u32).trailing_zeros() >= key.len {
+            return Some(key);
+        }
+        let (mut at, end) = (key.start as usize, key.range().end);
+        let mut in_doubt = text[at] <= b' ' || text[end - 1] <= b' ';
+        while at < end {
+            let bytes = u8x32::from_slice(simd, block::<32>(text, at));
+            let next = u8x32::from_slice(simd, block::<32>(text, at + 1));
+            let doubts = (bytes.simd_eq(self.escape) | !is_settled(bytes, next)).to_bitmask();
+            in_doubt |= doubts & ((1 << (end - at).min(32)) - 1) != 0;
+            at += 32;
+        }
+        (!in_doubt).then_some(key)
+    }
+}
+
+/// The bytes of UTF-8 that start no white space beyond ASCII's, and no character that NFC changes or combines
+/// with the one before, given the byte after each. That is nearly all of most scripts.
+#[inline(always)]
+fn is_settled<S: Simd>(bytes: u8x32<S>, next: u8x32<S>) -> mask8x32<S> {
+    #[inline(always)]
+    fn within<S: Simd>(bytes: u8x32<S>, low: u8, high: u8) -> mask8x32<S> {
+        (bytes - low).simd_le(high - low)
+    }
+    bytes.simd_lt(0xc0) // ASCII, and what follows a character's first byte
+        | within(bytes, 0xc3, 0xcb) // U+00C0–02FF: Latin
+        | within(bytes, 0xd0, 0xd1) // U+0400–047F: Cyrillic
+        | within(bytes, 0xe4, 0xe9) // U+4000–9FFF: Chinese
+        | within(bytes, 0xeb, 0xed) // U+B000–D7FF: Korean
+        | (bytes.simd_eq(0xef) & next.simd_ge(0xbc)) // U+FF00–FFFF: full-width forms
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+    use icu_normalizer::ComposingNormalizerBorrowed;
+    use icu_normalizer::properties::{CanonicalCombiningClassMapBorrowed, CanonicalCompositionBorrowed};
+
+    use super::*;
+    use crate::Buffer;
+    use crate::cell::Dialect;
+
+    #[test]
+    fn plain_cells_are_trimmed_and_normalised_already() {
+        let cells = PlainCells::of(Syntax::Delimited(Dialect::csv(b',')));
+        let is_plain = |character: &char| {
+            let text = Buffer::from(character.to_string().as_bytes());
+            let cell = Span::new(0, text.len());
+            dispatch!(Level::new(), simd => cells.as_canonical(simd, text.padded(), cell)).is_some()
+        };
+        let plain: Vec<char> = ('#'..=char::MAX).filter(is_plain).collect();
+        assert!(['a', 'é', 'я', '商', '한', '（'].iter().all(|character| plain.contains(character)));
+        for character in plain {
+            assert!(!character.is_whitespace(), "{character:?}");
+            assert!(
+                ComposingNormalizerBorrowed::new_nfc().is_normalized(&character.to_string()),
+                "{character:?}"
+            );
+            assert_eq!(CanonicalCombiningClassMapBorrowed::new().get_u8(character), 0, "{character:?}");
+            for base in ['a', 'е', '가', '\u{1100}', 'ｶ'] {
+                assert_eq!(CanonicalCompositionBorrowed::new().compose(base, character), None);
+            }
+        }
+    }
+}
