@@ -5,6 +5,7 @@
 //! | program | workers' buffers | spill buffers | one long record, thrice | codecs | table |
 //! ```
 
+use keyjoin_storage::RELAY_BYTES;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::error::{Result, usage};
@@ -12,6 +13,7 @@ use crate::{Error, Options, words};
 
 const MIB: usize = 1 << 20;
 const LEAST_MEMORY: u64 = 32 << 20;
+const LEAST_PER_JOIN: usize = 4 * MIB;
 const LONGEST_RECORD: usize = 64 * MIB;
 
 /// Code, stacks and small allocations.
@@ -31,6 +33,8 @@ pub(crate) struct Budget {
     pub memory: usize,
     /// The longest record allowed.
     pub record: usize,
+    /// The longest that it may be with the output's escapes.
+    pub written_record: usize,
     pub threads: usize,
     /// What one worker may hold.
     pub worker: usize,
@@ -39,6 +43,7 @@ pub(crate) struct Budget {
     pub table: usize,
     /// What the decoder of one input may take.
     pub decoder: u64,
+    joins: usize,
     forced_chunk: Option<usize>,
 }
 
@@ -50,23 +55,33 @@ impl Budget {
             None => (free_memory() / 2).max(LEAST_MEMORY),
         };
         let memory = usize::try_from(memory).unwrap_or(usize::MAX);
-        let usable = memory - PROGRAM;
+        // Joins with several right inputs run at once, each with an equal share and a relay to the next.
+        let joins = options.rights.len().max(1);
+        let usable = (memory - PROGRAM).saturating_sub((joins - 1) * RELAY_BYTES) / joins;
+        if usable < LEAST_PER_JOIN {
+            let needed = words::memory_option((PROGRAM + joins * (LEAST_PER_JOIN + RELAY_BYTES)) as u64);
+            return Err(Error::Memory(format!("{joins} right inputs need {needed}")).into());
+        }
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let affordable = usable / 6 / (LEAST_CHUNK * WORKER_BYTES_PER_CHUNK_BYTE);
-        let threads = options.threads.unwrap_or_else(cores).clamp(1, affordable.min(1024));
+        let threads = options.threads.unwrap_or_else(cores).clamp(1, affordable.clamp(1, 1024));
         let worker = (usable / 6 / threads).min(LARGEST_CHUNK * WORKER_BYTES_PER_CHUNK_BYTE);
-        let (record, spill_buffers) = ((memory / 8).min(LONGEST_RECORD), (usable / 16).min(256 * MIB));
+        let (record, spill_buffers) =
+            ((memory / 8 / joins).min(LONGEST_RECORD), (usable / 16).min(256 * MIB));
+        // No escape is more than six times what it stands for.
+        let written_record = (memory / 8 / joins).min(6 * LONGEST_RECORD) + 1024;
         Ok(Self {
             memory,
             record,
+            written_record,
             threads,
             worker,
             spill_buffers,
-            table: options
-                .strain
-                .table_bytes
-                .unwrap_or(usable - threads * worker - spill_buffers - 3 * record),
+            table: options.strain.table_bytes.unwrap_or(
+                (usable - threads * worker - spill_buffers).saturating_sub(3 * written_record).max(MIB),
+            ),
             decoder: 0,
+            joins,
             forced_chunk: options.strain.chunk_bytes,
         })
     }
@@ -80,7 +95,8 @@ impl Budget {
         let spare = (self.table + self.record / 2).saturating_sub(MIB) as u64;
         if bytes > spare {
             // Each further byte of the limit gives the table at least a third of a byte.
-            let needed = (self.memory as u64).saturating_add((bytes - spare).saturating_mul(3));
+            let needed =
+                (self.memory as u64).saturating_add((bytes - spare).saturating_mul(3 * self.joins as u64));
             let (size, option) = (words::size(bytes), words::memory_option(needed));
             return Err(Error::Memory(format!("{} takes {size} at once; that needs {option}", what())).into());
         }
@@ -116,7 +132,7 @@ impl Budget {
 
     /// What is free for joining partitions, when no input is being read.
     pub fn for_partitions(&self) -> usize {
-        self.table + if self.forced_chunk.is_some() { 0 } else { 3 * self.record }
+        self.table + if self.forced_chunk.is_some() { 0 } else { 3 * self.written_record }
     }
 }
 

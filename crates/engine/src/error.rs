@@ -16,6 +16,9 @@ pub enum Error {
     /// The options are wrong, or leave something ambiguous.
     #[error("{0}")]
     Usage(String),
+    /// A check that was asked for has failed.
+    #[error("{0}")]
+    Check(String),
     /// The join does not fit in the memory allowed.
     #[error("{0}")]
     Memory(String),
@@ -44,6 +47,18 @@ pub(crate) enum Stop {
     Overtaken,
     /// A sample of this side's JSON did not show all the names that matter: learn them, and start over.
     NamesNeeded(Side),
+    /// A scan has seen all that its caller wants.
+    Enough,
+}
+
+impl Stop {
+    /// The error that the user sees.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Failed(error) => error,
+            other => unreachable!("{other:?} is handled where it arises"),
+        }
+    }
 }
 
 impl<E: Into<Error>> From<E> for Stop {

@@ -6,7 +6,9 @@
 mod budget;
 mod context;
 mod error;
+mod guard;
 mod input;
+mod insight;
 mod join;
 mod options;
 mod output;
@@ -18,8 +20,10 @@ mod run;
 pub mod words;
 
 pub use self::error::Error;
+pub use self::guard::panic_is_handled;
 pub use self::options::*;
 pub use self::progress::{Phase, Progress};
-pub use self::report::{Counts, Report};
+pub use self::report::{Counts, Report, UnmatchedKey};
 pub use self::run::{explain, run};
+pub use keyjoin_kernel::table::Direction;
 pub use keyjoin_storage::write::{Compression, abandon_outputs};

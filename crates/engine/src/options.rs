@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::Compression;
+use crate::{Compression, Direction};
 
 /// Everything that can be chosen about a join.
 #[derive(Clone, Debug, Default)]
@@ -11,12 +11,22 @@ pub struct Options {
     pub left: PathBuf,
     /// How to read it.
     pub left_read: ReadOptions,
-    /// The right input, and how it is joined.
-    pub right: Right,
+    /// The right inputs, which are joined one after another.
+    pub rights: Vec<Right>,
+    /// Their key was given once for all, so that several with the same columns are taken for a mistake.
+    pub one_key_for_all: bool,
     /// Which row to use of a right key that repeats; all of them if none.
     pub keep: Option<Keep>,
-    /// Compare keys without trimming or Unicode normalisation.
-    pub exact: bool,
+    /// How keys compare.
+    pub keys: KeyOptions,
+    /// Where an as-of join looks; backward if none.
+    pub direction: Option<Direction>,
+    /// How far it looks: a number, or a duration such as `5m`.
+    pub tolerance: Option<String>,
+    /// Fail if a key repeats where this says that it must not.
+    pub validate: Option<Validate>,
+    /// Fail if a smaller percentage of left rows matched.
+    pub min_match: Option<f64>,
     /// The output's columns.
     pub columns: ColumnOptions,
     /// The output's place and format.
@@ -48,8 +58,27 @@ pub struct Right {
     pub read: ReadOptions,
     /// The keys, such as `rid`, `rid=id`, `year,team=teamID` or `3=1`.
     pub on: Option<String>,
+    /// The columns of an as-of join's times, such as `at` or `at=since`.
+    pub as_of: Option<String>,
     /// The kind of join.
     pub how: How,
+    /// Write the left rows that matched nothing in it to this file.
+    pub unmatched_left: Option<PathBuf>,
+    /// Write its rows that matched nothing to this file.
+    pub unmatched_right: Option<PathBuf>,
+}
+
+/// How keys compare. No option changes a value that is written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KeyOptions {
+    /// No trimming and no Unicode normalisation.
+    pub exact: bool,
+    /// NFKC case folding.
+    pub ignore_case: bool,
+    /// Numbers compare by value.
+    pub numeric: bool,
+    /// Empty and null keys match each other.
+    pub match_empty: bool,
 }
 
 /// Where a right input is.
@@ -86,6 +115,12 @@ pub struct ReadOptions {
     pub no_quotes: bool,
     /// Short rows get empty cells.
     pub pad_rows: bool,
+    /// A workbook's sheet.
+    pub sheet: Option<String>,
+    /// The strftime format of keys that are dates.
+    pub date_format: Option<String>,
+    /// Texts that are null keys too.
+    pub nulls: Vec<String>,
 }
 
 /// The output's columns.
@@ -99,6 +134,8 @@ pub struct ColumnOptions {
     pub suffix: Option<String>,
     /// What to write for a missing side's cells.
     pub fill: Option<String>,
+    /// The name of a last column that says `both`, `left_only` or `right_only`.
+    pub indicator: Option<String>,
 }
 
 /// The output's place and format.
@@ -131,6 +168,10 @@ pub enum Format {
     Json,
     /// Hive's text format.
     Hive,
+    /// Apache Parquet.
+    Parquet,
+    /// An Excel workbook, which can be read but not written.
+    Xlsx,
 }
 
 /// Which rows a join writes.
@@ -149,6 +190,33 @@ pub enum How {
     Semi,
     /// Each left row that has none.
     Anti,
+}
+
+impl std::fmt::Display for How {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The sides on which no key may repeat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Validate {
+    /// Both.
+    OneToOne,
+    /// The right.
+    ManyToOne,
+    /// The left.
+    OneToMany,
+}
+
+impl std::fmt::Display for Validate {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::OneToOne => "1:1",
+            Self::ManyToOne => "m:1",
+            Self::OneToMany => "1:m",
+        })
+    }
 }
 
 /// Which row to use of a right key that repeats.

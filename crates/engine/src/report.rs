@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::Strategy;
 
-/// What a join did. Its counts are exact.
+/// What a join did. Its counts of rows and keys are exact.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     /// The strategy that finished the join.
@@ -19,7 +19,7 @@ pub struct Report {
     pub seconds: f64,
     /// What the user should know.
     pub warnings: Vec<String>,
-    /// The left input's rows.
+    /// The left input's rows, in its join with the first right input.
     pub left: Counts,
     /// Each right input's rows.
     pub right: Vec<Counts>,
@@ -46,4 +46,21 @@ pub struct Counts {
     /// never happens when a report file is asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duplicate_keys: Option<u64>,
+    /// For a left input, the keys that went unmatched most often.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commonest_unmatched: Vec<UnmatchedKey>,
+    /// For one of several right inputs, the rows that were looked up in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probed: Option<Box<Counts>>,
+}
+
+/// A key that found no match.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct UnmatchedKey {
+    /// Its parts, as they were compared.
+    pub key: Vec<String>,
+    /// How many rows have it, unless a sample holds too few to tell.
+    pub rows: Option<u64>,
+    /// The number was counted, not estimated from a sample.
+    pub exact: bool,
 }

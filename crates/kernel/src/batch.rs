@@ -22,6 +22,13 @@ pub struct Path {
     pub steps: Vec<String>,
 }
 
+impl Column {
+    /// The top-level columns that its value may come from.
+    pub fn sources(&self) -> impl Iterator<Item = usize> {
+        self.index.into_iter().chain(self.path.as_ref().map(|path| path.head))
+    }
+}
+
 impl From<usize> for Column {
     fn from(index: usize) -> Self {
         Self { index: Some(index), path: None }
@@ -73,7 +80,7 @@ impl Grid {
         runs: &mut Vec<Span>,
     ) {
         let (starts, stride) = (&self.starts[..], self.stride);
-        runs.resize(rows.len(), ABSENT);
+        runs.resize(rows.len(), Span::NULL);
         for (span, row) in runs.iter_mut().zip(rows) {
             *span = run(starts, row * stride + first, row * stride + last);
         }
@@ -118,6 +125,15 @@ impl Objects {
     }
 }
 
+/// Which of a batch's fields say where its cells are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum HeldIn {
+    #[default]
+    Grid,
+    Objects,
+    Columns,
+}
+
 /// A chunk of text with its records found. It is reused from chunk to chunk.
 #[derive(Debug, Default)]
 pub struct Batch {
@@ -125,18 +141,16 @@ pub struct Batch {
     pub text: Buffer,
     pub(crate) syntax: Syntax,
     pub(crate) rows: usize,
-    /// Whether the records are in `objects` rather than in `grid`.
-    pub(crate) named: bool,
+    pub(crate) held_in: HeldIn,
     pub(crate) grid: Grid,
     pub(crate) objects: Objects,
+    /// Each column's syntax and cells.
+    columns: Vec<(Syntax, Vec<Span>)>,
     /// Separator offsets that a scanner is working on.
     pub(crate) spare: Vec<u32>,
     /// Empty when the file's columns are the table's.
     located: Vec<Located>,
 }
-
-/// Stands for a JSON member that a record lacks: no JSON value is empty.
-pub(crate) const ABSENT: Span = Span { start: 0, len: 0 };
 
 impl Batch {
     /// The number of records.
@@ -144,12 +158,29 @@ impl Batch {
         self.rows
     }
 
-    pub(crate) fn reset(&mut self, syntax: Syntax, named: bool) {
-        (self.syntax, self.named, self.rows) = (syntax, named, 0);
+    pub(crate) fn reset(&mut self, syntax: Syntax, held_in: HeldIn) {
+        (self.syntax, self.held_in, self.rows) = (syntax, held_in, 0);
         (self.grid.padded, self.grid.stray_quotes, self.objects.has_unknown) = (false, false, false);
         self.objects.records.clear();
         self.objects.members.clear();
         self.located.clear();
+    }
+
+    /// Empties the batch for a format that gives its rows column by column, through [`Self::column_mut`].
+    pub fn start_columns(&mut self, rows: usize) {
+        self.reset(Syntax::Raw, HeldIn::Columns);
+        self.rows = rows;
+        // So that no cell can be taken for [`Span::NULL`].
+        self.text.clear();
+        self.text.push(0);
+    }
+
+    /// The text to append a column's cells to, and the list of where they are. Columns that nothing reads may
+    /// be left out.
+    pub fn column_mut(&mut self, index: usize, syntax: Syntax) -> (&mut Buffer, &mut Vec<Span>) {
+        self.columns.resize_with(self.columns.len().max(index + 1), Default::default);
+        self.columns[index].0 = syntax;
+        (&mut self.text, &mut self.columns[index].1)
     }
 
     /// Says where each of the table's columns is, for a file whose own columns differ from the table's.
@@ -170,18 +201,20 @@ impl Batch {
         self.located.get(column).copied().unwrap_or(Located::Own(column))
     }
 
-    /// Where a record starts in the text.
+    /// Where a record starts in the text; for one that is not text, its row.
     pub fn offset(&self, row: usize) -> usize {
-        if self.named {
-            self.objects.records[row].0.start as usize
-        } else {
-            self.grid.starts[row * self.grid.stride] as usize
+        match self.held_in {
+            HeldIn::Grid => self.grid.starts[row * self.grid.stride] as usize,
+            HeldIn::Objects => self.objects.records[row].0.start as usize,
+            HeldIn::Columns => row,
         }
     }
 
     /// How the cells of `column` are written.
+    #[inline(always)]
     pub(crate) fn syntax_of(&self, column: &Column) -> Syntax {
         match column.index.map(|index| self.locate(index)) {
+            Some(Located::Own(index)) if self.held_in == HeldIn::Columns => self.columns[index].0,
             Some(Located::Own(_)) => self.syntax,
             _ => Syntax::Json,
         }
@@ -199,19 +232,27 @@ impl Batch {
 
     #[inline(always)]
     fn own_cell(&self, row: usize, index: usize) -> Result<Span, Fault> {
-        if !self.named {
-            return Ok(self.grid_cell(row, index));
+        match self.held_in {
+            HeldIn::Grid => return Ok(self.grid_cell(row, index)),
+            HeldIn::Columns => return Ok(self.columns[index].1[row]),
+            HeldIn::Objects => {}
         }
-        let mut found = ABSENT;
+        let mut found = Span::NULL;
         for member in self.objects.members(row) {
             if member.column as usize == index {
-                if found != ABSENT {
+                if found != Span::NULL {
                     return Err(self.repeated(member));
                 }
                 found = member.value;
             }
         }
         Ok(found)
+    }
+
+    /// A cell of a batch that is held in columns, and its syntax.
+    #[inline(always)]
+    pub(crate) fn column_cell(&self, row: usize, index: usize) -> (Syntax, Span) {
+        (self.columns[index].0, self.columns[index].1[row])
     }
 
     #[cold]
@@ -225,13 +266,17 @@ impl Batch {
         let cell = match column.index.map(|index| self.locate(index)) {
             Some(Located::Own(index)) => self.own_cell(row, index)?,
             Some(Located::Constant(span)) => span,
-            None => ABSENT,
+            None => Span::NULL,
         };
         match &column.path {
-            Some(path) if cell == ABSENT => match self.locate(path.head) {
-                Located::Own(head) => json::follow(&self.text, self.own_cell(row, head)?, &path.steps),
-                Located::Constant(_) => Ok(ABSENT),
-            },
+            Some(path)
+                if cell == Span::NULL && (self.held_in == HeldIn::Objects || column.index.is_none()) =>
+            {
+                match self.locate(path.head) {
+                    Located::Own(head) => json::follow(&self.text, self.own_cell(row, head)?, &path.steps),
+                    Located::Constant(_) => Ok(Span::NULL),
+                }
+            }
             _ => Ok(cell),
         }
     }
@@ -240,7 +285,7 @@ impl Batch {
     #[inline(always)]
     pub(crate) fn cells(&self, column: &Column, cells: &mut Vec<Span>) -> Result<(), Fault> {
         match (column.index.map(|index| self.locate(index)), &column.path) {
-            (Some(Located::Own(index)), None) if !self.named => {
+            (Some(Located::Own(index)), None) if self.held_in == HeldIn::Grid => {
                 self.grid.runs(0..self.rows, index, index, cells);
                 if let Syntax::Delimited(dialect @ Dialect { spaced: true, .. }) = self.syntax
                     && index > 0
@@ -248,8 +293,11 @@ impl Batch {
                     cells.iter_mut().for_each(|cell| *cell = dialect.unspaced(&self.text, *cell));
                 }
             }
+            (Some(Located::Own(index)), None) if self.held_in == HeldIn::Columns => {
+                cells.clone_from(&self.columns[index].1)
+            }
             _ => {
-                cells.resize(self.rows, ABSENT);
+                cells.resize(self.rows, Span::NULL);
                 for (row, cell) in cells.iter_mut().enumerate() {
                     *cell = self.cell(row, column)?;
                 }
@@ -260,7 +308,7 @@ impl Batch {
 
     /// Whether any record has a value, be it null, for a JSON column.
     pub fn has_member(&self, column: &Column) -> bool {
-        (0..self.rows).any(|row| self.cell(row, column) != Ok(ABSENT))
+        (0..self.rows).any(|row| self.cell(row, column) != Ok(Span::NULL))
     }
 
     /// The names, with repeats and in order, of JSON members that the scanner did not know.

@@ -15,6 +15,10 @@ pub struct Span {
 }
 
 impl Span {
+    /// No value: a member that a JSON record lacks, or a null of a columnar format. No value of those starts a
+    /// text and is empty.
+    pub const NULL: Self = Self { start: 0, len: 0 };
+
     /// The span from `start` up to `end`.
     #[inline(always)]
     pub fn new(start: usize, end: usize) -> Self {

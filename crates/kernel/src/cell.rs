@@ -43,6 +43,28 @@ pub enum Syntax {
     /// As JSON values.
     #[default]
     Json,
+    /// In a batch: as the text itself.
+    Raw,
+    /// In a batch: as bytes that only the output's format understands.
+    Native,
+    /// In output that is not text: each after its length. See [`unpack`].
+    Packed,
+}
+
+/// The length of a packed null.
+const PACKED_NULL: u32 = u32::MAX;
+
+/// The bit of a packed length that marks [`Syntax::Native`] bytes.
+pub(crate) const PACKED_NATIVE: u32 = 1 << 31;
+
+/// Reads the packed cell at `at` and sets `next` past it. Returns its bytes and whether they are native, or none
+/// for a null.
+#[inline(always)]
+pub fn unpack(rows: &[u8], at: usize, next: &mut usize) -> Option<(Span, bool)> {
+    let len = u32::from_le_bytes(*crate::buffer::block(rows, at));
+    let cell = (len != PACKED_NULL).then_some(Span { start: at as u32 + 4, len: len & !PACKED_NATIVE });
+    *next = cell.map_or(at + 4, |cell| cell.range().end);
+    cell.map(|cell| (cell, len & PACKED_NATIVE != 0))
 }
 
 const HIVE_NULL: &[u8] = b"\\N";
@@ -67,11 +89,23 @@ impl Syntax {
                 Value::Text(undouble_quotes(inner, scratch))
             }
             (Self::Delimited(dialect), HIVE_NULL) if dialect.nulls => Value::Null,
-            (Self::Delimited(_), _) => Value::Text(cell),
+            (Self::Delimited(_) | Self::Raw | Self::Native | Self::Packed, _) => Value::Text(cell),
             (Self::Json, [b'"', inner @ .., b'"']) => Value::Text(json::unescape(inner, scratch)),
             (Self::Json, b"" | b"null") => Value::Null,
             (Self::Json, _) => Value::Json(cell),
         }
+    }
+
+    /// A size that `value` does not exceed as a cell, and comes close to.
+    pub(crate) fn encoded_size(self, value: Value) -> usize {
+        let (Value::Text(text) | Value::Json(text)) = value else { return 4 };
+        let growth = |byte: &u8| match (self, value, byte) {
+            (Self::Json, Value::Text(_), b'"' | b'\\' | b'\n' | b'\r' | b'\t')
+            | (Self::Delimited(_), _, b'"') => 1,
+            (Self::Json, Value::Text(_), ..b' ') => 5,
+            _ => 0,
+        };
+        text.len() + 4 + text.iter().map(growth).sum::<usize>()
     }
 
     /// Appends `value` as a cell.
@@ -82,14 +116,23 @@ impl Syntax {
             (Self::Json, Value::Text(text)) => json::extend_string(out, text),
             (Self::Delimited(dialect), Value::Null) if dialect.nulls => out.extend(HIVE_NULL),
             (Self::Delimited(_), Value::Null) => {}
-            (Self::Delimited(_), Value::Json(text)) if memchr::memchr2(b'\n', b'\r', text).is_some() => {
+            (Self::Packed, Value::Null) => out.extend(&PACKED_NULL.to_le_bytes()),
+            (Self::Raw | Self::Native, Value::Null) => {}
+            (_, Value::Json(text)) if memchr::memchr2(b'\n', b'\r', text).is_some() => {
                 let mut line = Buffer::default();
                 json::extend_on_one_line(&mut line, text);
                 return self.encode(Value::Text(&line), out);
             }
+            (Self::Raw | Self::Native, Value::Text(text) | Value::Json(text)) => out.extend(text),
+            (Self::Packed, Value::Text(text) | Value::Json(text)) => {
+                out.extend(&(text.len() as u32).to_le_bytes());
+                out.extend(text);
+            }
             (Self::Delimited(dialect), Value::Text(text) | Value::Json(text)) => {
                 let breaks = |byte: &u8| matches!(byte, b'\n' | b'\r');
-                if !dialect.quoting && text.iter().any(breaks) {
+                if dialect.nulls && text == HIVE_NULL {
+                    return Err(Problem::Unwritable("the text \\N"));
+                } else if !dialect.quoting && text.iter().any(breaks) {
                     return Err(Problem::Unwritable("a line break"));
                 } else if !dialect.quoting && text.contains(&dialect.delimiter) {
                     return Err(Problem::Unwritable("the delimiter"));

@@ -1,5 +1,7 @@
 //! What can be wrong with a record, and the limits on one.
 
+use crate::key::TimeKind;
+
 /// The most columns that a table may have.
 pub const MAX_COLUMNS: usize = 100_000;
 
@@ -41,6 +43,21 @@ pub enum Problem {
     RepeatedMember(String),
     /// The output format cannot hold one of its values; the text says what is in the way.
     Unwritable(&'static str),
+    /// Its escapes in the output format make it larger than there is room for.
+    TooLongWritten,
+    /// Its as-of value is neither a number nor a time.
+    NotATime(String),
+    /// Its as-of value is a number with too many digits.
+    TimeOutOfRange(String),
+    /// Its as-of value cannot be compared with the first.
+    MixedTimes {
+        /// The value.
+        value: String,
+        /// Its kind.
+        kind: TimeKind,
+        /// The first value's kind.
+        first: TimeKind,
+    },
 }
 
 impl Problem {

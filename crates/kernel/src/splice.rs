@@ -30,7 +30,7 @@ impl RowFrame {
             Syntax::Json => b"{",
             // A lone empty cell would be a blank line, which readers pass over.
             Syntax::Delimited(dialect) if dialect.quoting => b"\"\"",
-            Syntax::Delimited(_) => b"",
+            _ => b"",
         };
         Self {
             braces: syntax == Syntax::Json,

@@ -2,7 +2,7 @@
 
 mod args;
 mod process;
-mod values;
+mod terminal;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -17,9 +17,12 @@ fn main() -> ExitCode {
     match run(&args) {
         Ok(()) | Err(Error::OutputClosed) => ExitCode::SUCCESS,
         Err(error) => {
-            // With standard error gone too, the status is all that can be said.
-            let _ = writeln!(std::io::stderr(), "keyjoin: {error}");
-            ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
+            terminal::print_error(&error);
+            ExitCode::from(match error {
+                Error::Usage(_) => 2,
+                Error::Check(_) => 3,
+                _ => 1,
+            })
         }
     }
 }
@@ -28,11 +31,11 @@ fn run(args: &Args) -> Result<(), Error> {
     let (options, progress) = (args.options()?, Progress::default());
     if args.explain {
         let _ = write!(std::io::stdout(), "{}", keyjoin_engine::explain(&options, &progress)?);
-        return Ok(());
-    }
-    let report = keyjoin_engine::run(&options, &progress)?;
-    for warning in report.warnings.iter().filter(|_| !args.quiet) {
-        let _ = writeln!(std::io::stderr(), "keyjoin: warning: {warning}");
+    } else if args.quiet {
+        keyjoin_engine::run(&options, &progress)?;
+    } else {
+        let report = terminal::showing(&progress, &options, || keyjoin_engine::run(&options, &progress))?;
+        terminal::print_report(&report, &options);
     }
     Ok(())
 }

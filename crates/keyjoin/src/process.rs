@@ -1,8 +1,14 @@
-//! Settings of the whole process, which a library must leave alone: signals and the allocator.
+//! Settings of the whole process, which a library must leave alone: signals, panics and the allocator.
 #![allow(unsafe_code)]
 
 pub fn prepare() {
     return_freed_memory();
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !keyjoin_engine::panic_is_handled() {
+            print_panic(panic);
+        }
+    }));
     #[cfg(unix)]
     handle_signals();
 }
@@ -35,6 +41,7 @@ fn handle_signals() {
         // Past `ulimit -f`, the write fails and says so.
         for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
             keyjoin_engine::abandon_outputs();
+            crate::terminal::restore();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

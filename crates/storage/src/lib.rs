@@ -4,8 +4,10 @@
 mod error;
 mod os;
 pub mod read;
+mod relay;
 pub mod spill;
 pub mod write;
 
 pub use error::{Error, Result, printable};
 pub use os::default_temp_dir;
+pub use relay::{RELAY_BYTES, relay};

@@ -1,27 +1,24 @@
 //! One side of a join: its parts, their format and columns, and a parallel scan of their records.
+//!
+//! Whatever the format, a scan gives batches in order, and the join sees nothing else.
 
-mod chunks;
-mod delimited;
-mod detect;
-mod faults;
-mod json;
 pub(crate) mod names;
-mod scan;
+mod open;
+mod parquet;
 mod survey;
 mod text;
 
-use std::sync::Arc;
-
 use keyjoin_kernel::cell::Dialect;
-use keyjoin_kernel::scan::Scanner;
 use keyjoin_kernel::{Batch, Origin};
 use keyjoin_storage::read::{Listing, Part};
 
-pub(crate) use self::scan::{Pass, Scanned, Visit};
+pub(crate) use self::parquet::{ParquetFiles, ParquetInput};
 pub(crate) use self::survey::Watch;
-use self::text::Text;
+use self::text::TextInput;
 use crate::context::Context;
 use crate::error::{Result, bad_data};
+use crate::output::Rejects;
+use crate::parallel::Ticket;
 use crate::words::listed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +44,7 @@ pub(crate) enum Kind {
     Delimited(Dialect),
     JsonLines,
     JsonArray,
+    Parquet,
 }
 
 /// An input's columns.
@@ -60,45 +58,82 @@ pub(crate) struct Schema {
     pub named: bool,
     /// JSON whose later records may have other members.
     pub sampled: bool,
+    /// In the output of earlier joins, the last columns are from their right inputs, and had these names there.
+    pub from_earlier_rights: Vec<String>,
 }
 
-/// The first records of an input.
-#[derive(Debug, Default)]
+/// What the start of an input shows of its size.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Sample {
-    pub batch: Batch,
-    /// The bytes that they take.
-    pub bytes: usize,
+    pub rows: u64,
+    /// The bytes of text that they take.
+    pub bytes: u64,
     pub longest_row: usize,
-    /// They are all the records there are.
+    /// They are all the rows there are.
     pub complete: bool,
+    /// About how many bytes of text one stored byte gives.
+    pub expansion: f64,
 }
 
 impl Sample {
     pub fn row_bytes(&self) -> f64 {
-        self.bytes.max(1) as f64 / self.batch.rows().max(1) as f64
+        self.bytes.max(1) as f64 / self.rows.max(1) as f64
     }
 }
 
-/// How the parts of one input are read. A format implements this, and the join sees only batches.
-trait Reader: Send + Sync {
-    /// Opens a part at its first record; none if it has nothing.
-    fn open(&self, part: &Part, text: Text, context: &Context) -> Result<Option<Records>>;
-
-    /// Replaces the files' own columns, which only a format with a sampled schema allows.
-    fn learn(&mut self, _names: &[String]) {}
+/// What was noticed of an input when it was opened.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Traits {
+    /// How it is read, in words.
+    pub description: String,
+    pub byte_order_mark: bool,
+    /// Its first row was taken for data for want of any sign.
+    pub may_have_header: bool,
+    /// Title rows above the first part's header.
+    pub title_rows: u64,
 }
 
-/// A part that is ready to scan.
-struct Records {
-    text: Text,
-    /// Where in the text's head the records start, and on which line.
-    start: usize,
-    line: u64,
-    /// Blank and title rows before them.
-    skipped: u64,
-    scanner: Arc<dyn Scanner>,
-    /// The part's own index of each of the table's columns, if they differ.
-    order: Option<Vec<usize>>,
+/// One scan of an input.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<'a> {
+    pub context: &'a Context<'a>,
+    /// What it is for, as a progress display says it before the input's name.
+    pub purpose: &'a str,
+    /// Where malformed rows go. Only one of an input's scans has it.
+    pub rejects: Option<&'a Rejects>,
+    /// About how many bytes the visitor makes of each that it is given.
+    pub growth: f64,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(context: &'a Context, purpose: &'a str) -> Self {
+        Self { context, purpose, rejects: None, growth: 1.0 }
+    }
+}
+
+/// A batch of valid records.
+pub(crate) struct Visit<'a> {
+    pub batch: &'a mut Batch,
+    /// How many records come before it.
+    pub first_row: u64,
+    /// Its place among the batches.
+    pub ticket: Ticket<'a>,
+    /// The file and line of one of the batch's rows.
+    pub place_of: &'a dyn Fn(&Batch, usize) -> String,
+}
+
+/// What a scan has passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Scanned {
+    /// Valid records.
+    pub rows: u64,
+    pub rejected: u64,
+    pub skipped: u64,
+}
+
+enum Source {
+    Text(Box<TextInput>),
+    Parquet(ParquetInput),
 }
 
 pub(crate) struct Input {
@@ -107,20 +142,10 @@ pub(crate) struct Input {
     pub kind: Kind,
     pub schema: Schema,
     pub sample: Sample,
-    /// How it is read, in words.
-    pub description: String,
-    pub had_byte_order_mark: bool,
-    /// Its first row was taken for data for want of any sign.
-    pub may_have_header: bool,
-    /// Title rows above the first part's header.
-    pub title_rows: u64,
+    pub traits: Traits,
     /// The names that must not turn up late.
-    pub watch: Watch,
-    /// About how many bytes of text one stored byte gives.
-    expansion: u64,
-    sampled_part: usize,
-    encoding: &'static encoding_rs::Encoding,
-    reader: Box<dyn Reader>,
+    watch: Watch,
+    source: Source,
 }
 
 impl Input {
@@ -132,6 +157,15 @@ impl Input {
         matches!(self.kind, Kind::JsonLines | Kind::JsonArray)
     }
 
+    /// Whether its values may be objects.
+    pub fn may_nest(&self) -> bool {
+        !matches!(self.kind, Kind::Delimited(_))
+    }
+
+    pub fn as_parquet(&self) -> Option<&ParquetInput> {
+        if let Source::Parquet(parquet) = &self.source { Some(parquet) } else { None }
+    }
+
     /// The bytes stored; none for a pipe.
     pub fn stored_bytes(&self) -> Option<u64> {
         self.listing.parts.iter().map(Part::size).sum()
@@ -139,8 +173,8 @@ impl Input {
 
     /// About how much text it holds; none for a long pipe.
     pub fn text_bytes(&self) -> Option<u64> {
-        let estimate = || Some(self.stored_bytes()? * self.expansion);
-        if self.sample.complete { Some(self.sample.bytes as u64) } else { estimate() }
+        let estimate = || Some((self.stored_bytes()? as f64 * self.sample.expansion) as u64);
+        if self.sample.complete { Some(self.sample.bytes) } else { estimate() }
     }
 
     /// About how many rows it holds; none for a long pipe.
@@ -150,10 +184,37 @@ impl Input {
 
     /// Makes sure that it can be scanned more than once.
     pub fn allow_rescans(&mut self, context: &Context) -> Result<()> {
-        if self.stored_bytes().is_none() {
-            context.progress.begin(format!("copying {}", self.name()), None);
-        }
-        Ok(self.listing.parts.iter_mut().try_for_each(|part| part.spool(&context.temp))?)
+        spool(&mut self.listing, context)
+    }
+
+    /// Calls `visit` on every batch of records, with scratch space that belongs to the thread.
+    pub fn scan<S: Default + Send>(
+        &self,
+        pass: Pass,
+        visit: impl Fn(&mut S, Visit) -> Result<()> + Sync,
+    ) -> Result<Scanned> {
+        self.reading(pass, || match &self.source {
+            Source::Text(text) => text.scan(self, pass, &visit),
+            Source::Parquet(parquet) => parquet.scan(self, pass, &visit),
+        })
+    }
+
+    fn reading<T>(&self, pass: Pass, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        pass.context.progress.begin(format!("{} {}", pass.purpose, self.name()), self.stored_bytes());
+        let done = read();
+        // A change explains any fault that was found.
+        self.check_unchanged().and(done)
+    }
+
+    /// Fails if a file is not as it was when it was listed.
+    pub fn check_unchanged(&self) -> Result<()> {
+        Ok(self.listing.parts.iter().try_for_each(Part::check_unchanged)?)
+    }
+
+    /// No more threads than there are pieces of `size` bytes.
+    fn threads_for(&self, size: usize, context: &Context) -> usize {
+        let pieces = self.text_bytes().map_or(u64::MAX, |bytes| bytes / size as u64 + 1);
+        (context.budget.threads as u64).min(pieces) as usize
     }
 
     /// Sets the files' own columns. A folder adds a column unless the files have one of that name.
@@ -195,4 +256,12 @@ impl Input {
         let own_origins = (0..*own).map(|column| Origin::Own(order.map_or(column, |order| order[column])));
         Ok(own_origins.chain(names[*own..].iter().map(constant)).collect())
     }
+}
+
+fn spool(listing: &mut Listing, context: &Context) -> Result<()> {
+    for part in listing.parts.iter_mut().filter(|part| part.size().is_none()) {
+        context.progress.begin(format!("copying {}", part.name()), None);
+        part.spool(&context.temp, &context.progress.bytes)?;
+    }
+    Ok(())
 }

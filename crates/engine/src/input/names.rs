@@ -1,7 +1,9 @@
 //! How the user refers to columns: by name or position, in lists, with double quotes where needed.
 
-use crate::error::{Result, usage};
-use crate::words::quoted;
+use keyjoin_storage::read::Part;
+
+use crate::error::{Result, bad_data, usage};
+use crate::words::{listed, quoted};
 
 /// A column as the user typed it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,4 +83,30 @@ pub(crate) fn positions<T: AsRef<str>>(names: &[T], name: &str) -> Vec<usize> {
         (0..names.len()).filter(|&index| same(names[index].as_ref(), name)).collect()
     };
     Some(those(|a, b| a == b)).filter(|exact| !exact.is_empty()).unwrap_or_else(|| those(alike))
+}
+
+/// Where a part's `own` columns are of those `wanted`, which the part named `first` has. None if in the same places.
+pub(super) fn align(
+    part: &Part,
+    own: &[String],
+    first: &str,
+    wanted: &[String],
+) -> Result<Option<Vec<usize>>> {
+    if wanted == own {
+        return Ok(None);
+    }
+    let mut unused: Vec<usize> = (0..own.len()).collect();
+    let mut claim = |name: &String| {
+        let names: Vec<&str> = unused.iter().map(|&index| own[index].as_str()).collect();
+        Some(unused.remove(*positions(&names, name).first()?))
+    };
+    match wanted.iter().map(&mut claim).collect::<Option<Vec<usize>>>() {
+        Some(order) if unused.is_empty() => Ok(Some(order)),
+        _ => bad_data(format!(
+            "{}: its columns ({}) differ from those of {first} ({})",
+            part.name(),
+            listed(own),
+            listed(wanted)
+        )),
+    }
 }

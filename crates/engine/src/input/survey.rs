@@ -4,14 +4,12 @@
 //! stops; all the names are then learnt in a pass of their own, and the join starts over.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use aho_corasick::AhoCorasick;
-use keyjoin_kernel::{Batch, Buffer, Column, Fault, Problem};
+use keyjoin_kernel::{Batch, Column, Fault, Path, Problem};
 
-use super::json::add_names;
-use super::text::Text;
-use super::{Input, Pass};
+use super::text::add_names;
+use super::{Input, Pass, Source, Visit};
 use crate::context::Context;
 use crate::error::{Result, Stop};
 use crate::parallel::Turnstile;
@@ -69,26 +67,21 @@ impl Input {
     /// Makes sure now that no watched name will turn up, for a join that could not start over.
     /// A search of the text, several times quicker than parsing it, settles most inputs.
     pub fn settle_names(&self, context: &Context) -> Result<()> {
+        let Source::Text(text) = &self.source else { return Ok(()) };
         if self.watch.is_empty() {
             return Ok(());
         }
         let searcher = AhoCorasick::new(self.watch.needles()).ok().filter(|_| !self.watch.all);
         let searcher = searcher.ok_or(Stop::NamesNeeded(self.side))?;
-        let size = context.budget.chunk(0, 1.0);
-        let pass = Pass::new(context, "searching");
-        self.for_chunks(
-            pass,
-            size,
-            searcher.max_pattern_len(),
-            |text: &mut Buffer| text,
-            |text, _, _| {
-                if searcher.is_match(&text[..]) { Err(Stop::NamesNeeded(self.side)) } else { Ok(()) }
-            },
-        )
+        let look =
+            |text: &[u8]| if searcher.is_match(text) { Err(Stop::NamesNeeded(self.side)) } else { Ok(()) };
+        self.reading(Pass::new(context, "searching"), || {
+            text.search(self, searcher.max_pattern_len(), context, look)
+        })
     }
 
     /// Learns every name, in the order of first appearance.
-    pub fn survey(&mut self, context: &Context) -> Result<()> {
+    pub fn survey(&mut self, context: &mut Context) -> Result<()> {
         self.allow_rescans(context)?;
         self.watch = Watch::default();
         let known = self.schema.names[..self.schema.own].to_vec();
@@ -106,26 +99,33 @@ impl Input {
             Ok(())
         })?;
         let (_, names) = all.into_inner();
-        self.reader.learn(&names);
+        if let Source::Text(text) = &mut self.source {
+            text.learn(&names, &self.listing.parts, context)?;
+        }
+        let learnt = names.len() - self.schema.own;
         self.set_columns(names);
-        let part = &self.listing.parts[self.sampled_part];
-        let mut text = Text::open(part, part.peek()?, self.encoding, context.budget.decoder)?;
-        text.grow(part, self.sample.bytes + 1)?;
-        self.take_sample(text, context)?;
         self.schema.sampled = false;
-        Ok(())
+        self.reserve_for_columns(learnt, context)
     }
 
-    /// Whether any record has a value for a JSON column.
-    pub fn has_member(&mut self, column: &Column, context: &Context) -> Result<bool> {
-        let found = AtomicBool::new(self.sample.batch.has_member(column));
-        if !found.load(Relaxed) && !self.sample.complete {
-            self.allow_rescans(context)?;
-            self.scan(Pass::new(context, "searching"), |(): &mut (), visit| {
-                found.fetch_or(visit.batch.has_member(column), Relaxed);
-                Ok(())
-            })?;
+    /// Whether any record has a value at a path.
+    pub fn has_member(&mut self, path: &Path, context: &Context) -> Result<bool> {
+        let column = Column { index: None, path: Some(path.clone()) };
+        match &self.source {
+            _ if path.head >= self.schema.own => return Ok(false),
+            Source::Parquet(parquet) => {
+                return Ok(parquet.files.column_type(path.head).has_member(&path.steps));
+            }
+            // The rows of an earlier join are yet to come.
+            Source::Text(text) if text.is_joined() || text.sampled.has_member(&column) => return Ok(true),
+            Source::Text(_) => self.allow_rescans(context)?,
         }
-        Ok(found.into_inner())
+        let look = |(): &mut (), visit: Visit| {
+            if visit.batch.has_member(&column) { Err(Stop::Enough) } else { Ok(()) }
+        };
+        match self.scan(Pass::new(context, "searching"), look) {
+            Err(Stop::Enough) => Ok(true),
+            scanned => scanned.map(|_| false),
+        }
     }
 }

@@ -1,46 +1,123 @@
 //! What the tables show of the right side once they have been probed.
 
+use std::cmp::Reverse;
+
 use keyjoin_kernel::key::Hasher;
-use keyjoin_kernel::table::{Table, Tally};
+use keyjoin_kernel::table::Table;
 use keyjoin_kernel::{Buffer, Span};
 
 use crate::error::Result;
 use crate::parallel;
 
+/// How many keys a message gives as examples.
+const EXAMPLES: usize = 3;
+
+/// A key that repeats on both sides.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Multiplied {
+    rows_out: Reverse<u128>,
+    pub key: Vec<u8>,
+    pub left_rows: u64,
+    pub right_rows: u64,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Census {
-    pub tally: Tally,
-    /// The key of the first row, if that may be a header, until it is known to have matched.
-    pub unmatched_first_key: Option<Buffer>,
+    /// Right rows that were used for some left row.
+    pub matched: u64,
+    pub duplicate_keys: u64,
+    /// The first of those in byte order, if they are asked for.
+    pub repeated: Option<Vec<Vec<u8>>>,
+    /// Keys that repeat on both sides, and those of them that give most rows.
+    pub multiplied_keys: u64,
+    pub worst: Vec<Multiplied>,
+    /// Keys of interest, and whether each has matched.
+    watched: Vec<(Buffer, bool)>,
+}
+
+fn keep_least<T: Ord>(list: &mut Vec<T>, item: T) {
+    list.insert(list.partition_point(|listed| *listed < item), item);
+    list.truncate(EXAMPLES);
 }
 
 impl Census {
-    pub(super) fn new(first_key: Option<Buffer>) -> Self {
-        Self { tally: Tally::default(), unmatched_first_key: first_key }
+    pub(super) fn new(watched: impl Iterator<Item = Buffer>, lists_repeats: bool) -> Self {
+        Self {
+            watched: watched.map(|key| (key, false)).collect(),
+            repeated: lists_repeats.then(Vec::new),
+            ..Self::default()
+        }
+    }
+
+    /// An empty census that asks the same questions.
+    pub(super) fn blank(&self) -> Self {
+        Self::new(self.watched.iter().map(|(key, _)| key.clone()), self.repeated.is_some())
+    }
+
+    /// Whether a watched key has matched.
+    pub fn has_matched(&self, key: &[u8]) -> bool {
+        self.watched.iter().any(|(watched, matched)| *matched && watched[..] == *key)
     }
 
     pub(super) fn add_table(&mut self, table: &Table, hasher: &Hasher, threads: usize) -> Result<()> {
         let threads = super::threads_for(table.entries().len(), threads);
-        let tallies = parallel::for_each(threads, 0..Table::SHARDS, |tally: &mut Tally, shard| {
-            table.tally(shard, tally);
+        let parts = parallel::for_each(threads, 0..Table::SHARDS, |census: &mut Option<Self>, shard| {
+            let census = census.get_or_insert_with(|| self.blank());
+            census.matched += table.tally(shard, |repeat| {
+                census.add_repeat(|| repeat.key(), repeat.left_rows, repeat.right_rows)
+            });
             Ok(())
         })?;
-        tallies.into_iter().for_each(|tally| self.tally.add(tally));
-        self.unmatched_first_key.take_if(|key| {
+        parts.into_iter().flatten().for_each(|part| self.merge(part));
+        for (key, matched) in &mut self.watched {
             let span = Span::new(0, key.len());
-            table.has_matched(key.padded(), span, hasher.hash(key.padded(), span))
-        });
+            *matched |= table.has_matched(key.padded(), span, hasher.hash(key.padded(), span));
+        }
         Ok(())
     }
 
-    /// Adds a key with `rows` right rows, of which `matched` were used.
-    pub(super) fn add_key(&mut self, key: &[u8], rows: u64, matched: u64) {
-        self.tally.add(Tally { matched, duplicate_keys: u64::from(rows > 1) });
-        self.unmatched_first_key.take_if(|first| matched > 0 && first[..] == *key);
+    fn add_repeat<'k>(&mut self, key: impl Fn() -> &'k [u8], left_rows: u64, right_rows: u64) {
+        self.duplicate_keys += 1;
+        if let Some(repeated) = self
+            .repeated
+            .as_mut()
+            .filter(|listed| listed.get(EXAMPLES - 1).is_none_or(|last| key() < &last[..]))
+        {
+            keep_least(repeated, key().to_vec());
+        }
+        if left_rows > 1 {
+            self.multiplied_keys += 1;
+            let rows_out = Reverse(u128::from(left_rows) * u128::from(right_rows));
+            if self.worst.get(EXAMPLES - 1).is_none_or(|last| {
+                rows_out < last.rows_out || (rows_out == last.rows_out && key() < &last.key[..])
+            }) {
+                keep_least(
+                    &mut self.worst,
+                    Multiplied { rows_out, key: key().to_vec(), left_rows, right_rows },
+                );
+            }
+        }
+    }
+
+    /// Adds a key with `right_rows`, of which `matched` were used; `paired` left rows were paired with them all.
+    pub(super) fn add_key(&mut self, key: &[u8], right_rows: u64, matched: u64, paired: u64) {
+        self.matched += matched;
+        if right_rows > 1 {
+            self.add_repeat(|| key, paired, right_rows);
+        }
+        self.watched
+            .iter_mut()
+            .for_each(|(watched, has_matched)| *has_matched |= matched > 0 && watched[..] == *key);
     }
 
     pub(super) fn merge(&mut self, other: Self) {
-        self.tally.add(other.tally);
-        self.unmatched_first_key.take_if(|_| other.unmatched_first_key.is_none());
+        self.matched += other.matched;
+        self.duplicate_keys += other.duplicate_keys;
+        self.multiplied_keys += other.multiplied_keys;
+        if let Some(repeated) = &mut self.repeated {
+            other.repeated.into_iter().flatten().for_each(|key| keep_least(repeated, key));
+        }
+        other.worst.into_iter().for_each(|multiplied| keep_least(&mut self.worst, multiplied));
+        self.watched.iter_mut().zip(other.watched).for_each(|(own, other)| own.1 |= other.1);
     }
 }

@@ -7,7 +7,8 @@ use keyjoin_kernel::splice::Splicer;
 use keyjoin_kernel::table::{Entry, Found, Table};
 use keyjoin_kernel::{Batch, Buffer};
 
-use crate::budget::Budget;
+use super::Join;
+use crate::context::Context;
 use crate::error::Result;
 use crate::output::Sink;
 use crate::parallel::{Ticket, Turn, Turnstile};
@@ -54,6 +55,8 @@ pub(super) struct Route<'a> {
     order: Option<Turnstile<()>>,
     /// How many bytes a thread may hold of pieces, and of output.
     step: usize,
+    /// The most bytes that escapes may make of a record.
+    longest: usize,
     rows_out: AtomicU64,
 }
 
@@ -77,17 +80,21 @@ struct Outlet<'a> {
     turn: Option<Turn<'a, ()>>,
 }
 
-impl<'a> Route<'a> {
-    pub fn new(layout: &'a Layout, sink: &'a dyn Sink, ordered: bool, budget: &Budget) -> Self {
-        Self {
+impl Join<'_> {
+    pub(super) fn route<'r>(&self, layout: &'r Layout, sink: &'r dyn Sink, context: &Context) -> Route<'r> {
+        let order = (!self.step.options.unordered || sink.needs_order()).then(Turnstile::default);
+        Route {
             layout,
             sink,
-            order: ordered.then(Turnstile::default),
-            step: budget.step(),
+            order,
+            step: context.budget.step(),
+            longest: context.budget.written_record,
             rows_out: AtomicU64::new(0),
         }
     }
+}
 
+impl Route<'_> {
     /// Starts on a batch. Every batch must be started and finished, even if it has no rows to write.
     pub fn begin<'w>(&'w self, ticket: Ticket<'w>, scratch: &'w mut Scratch) -> Writer<'w> {
         Writer { outlet: Outlet { route: self, ticket, turn: None }, scratch }
@@ -108,10 +115,10 @@ impl Writer<'_> {
         matches: &impl Matches,
     ) -> Result<()> {
         let (Scratch { rows, found: kept, rendered, out }, outlet) = (&mut *self.scratch, &mut self.outlet);
-        let Route { layout, step, rows_out, .. } = outlet.route;
+        let Route { layout, step, longest, rows_out, .. } = outlet.route;
         rows.resize(found.len(), 0);
         kept.resize(found.len(), Found::NOTHING);
-        let mut count = 0;
+        let (rows, kept, mut count) = (&mut rows[..], &mut kept[..], 0);
         for (row, (found, wanted)) in (first as u32..).zip(found) {
             // Written whether wanted or not, since that is too hard to predict.
             (rows[count], kept[count]) = (row, found);
@@ -123,7 +130,7 @@ impl Writer<'_> {
         rendered.resize_with(layout.left.len(), Rendered::default);
         for (rows, found) in rows[..count].chunks(rows_at_once).zip(kept[..count].chunks(rows_at_once)) {
             for (rendered, piece) in rendered.iter_mut().zip(&layout.left) {
-                rendered.render(batch, rows, piece, layout.syntax)?;
+                rendered.render(batch, rows, piece, layout.syntax, *longest)?;
             }
             let mut splicer = Splicer::new(batch, rendered, &layout.frame);
             let mut row = 0;

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use keyjoin_kernel::Batch;
-use keyjoin_kernel::table::Found;
+use keyjoin_kernel::table::{Found, Keep};
 
 use super::emit::{self, Matches, Route, Writer};
 use super::load::Sizes;
@@ -25,12 +25,14 @@ pub(crate) struct LeftCounts {
 pub(super) struct LeftRows<'a> {
     how: How,
     main: Route<'a>,
+    unmatched: Option<Route<'a>>,
     counts: Mutex<LeftCounts>,
 }
 
 #[derive(Default)]
 pub(super) struct Scratch {
     main: emit::Scratch,
+    unmatched: emit::Scratch,
 }
 
 /// The rows of one batch.
@@ -38,12 +40,19 @@ pub(super) struct LeftBatch<'a> {
     of: &'a LeftRows<'a>,
     first_row: u64,
     main: Writer<'a>,
+    unmatched: Option<Writer<'a>>,
 }
 
 impl<'a> LeftRows<'a> {
     pub fn new(join: &Join<'a>, context: &Context) -> Self {
-        let main = Route::new(&join.plan.layout, join.sink, !join.options.unordered, &context.budget);
-        Self { how: join.plan.how, main, counts: Mutex::default() }
+        let main = join.route(&join.plan.main.layout, join.sink, context);
+        let unmatched = join
+            .plan
+            .unmatched_left
+            .as_ref()
+            .zip(join.unmatched_left)
+            .map(|(plan, sink)| join.route(&plan.layout, sink, context));
+        Self { how: join.plan.how, main, unmatched, counts: Mutex::default() }
     }
 
     pub fn begin<'b>(&'b self, visit: &Visit<'b>, scratch: &'b mut Scratch) -> LeftBatch<'b> {
@@ -51,6 +60,7 @@ impl<'a> LeftRows<'a> {
             of: self,
             first_row: visit.first_row,
             main: self.main.begin(visit.ticket, &mut scratch.main),
+            unmatched: self.unmatched.as_ref().map(|route| route.begin(visit.ticket, &mut scratch.unmatched)),
         }
     }
 
@@ -75,13 +85,17 @@ impl LeftBatch<'_> {
         counts.matched += matched as u64;
         counts.first_row_matched |= self.first_row + first as u64 == 0 && found.first().is_some_and(is_match);
         drop(counts);
+        if let Some(unmatched) = &mut self.unmatched {
+            unmatched.write(batch, first, found.iter().map(|found| (*found, !is_match(found))), &())?;
+        }
         let (if_matched, if_not) = (self.of.how != How::Anti, self.of.how.keeps_unmatched_left());
         let wanted = found.iter().map(|found| (*found, if is_match(found) { if_matched } else { if_not }));
         self.main.write(batch, first, wanted, matches)
     }
 
     pub fn finish(self) -> Result<()> {
-        self.main.finish()
+        self.main.finish()?;
+        self.unmatched.map_or(Ok(()), Writer::finish)
     }
 }
 
@@ -89,9 +103,9 @@ impl Join<'_> {
     /// About how many bytes of output one byte of the left gives, if each row matches one of `keys` keys.
     pub(super) fn growth(&self, left: &Input, sizes: Sizes, keys: u64) -> f64 {
         let row = left.sample.row_bytes();
-        let repeats = self.plan.keep == keyjoin_kernel::table::Keep::All;
+        let repeats = self.plan.build.keep == Keep::All;
         let matches = if repeats { sizes.rows.max(1) as f64 / keys.max(1) as f64 } else { 1.0 };
         // One hot key must not make every chunk tiny.
-        matches.min(64.0) * (row + (self.plan.layout.overhead() + sizes.mean()) as f64) / row
+        matches.min(64.0) * (row + (self.plan.main.layout.overhead() + sizes.mean()) as f64) / row
     }
 }

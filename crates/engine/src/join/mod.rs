@@ -20,25 +20,40 @@ mod load;
 mod map_side;
 mod reduce;
 mod right_rows;
+mod sample;
 mod strategy;
+mod validate;
 
-use keyjoin_kernel::table::{Builder, Loaded, Region, Shape, Table};
+use keyjoin_kernel::Buffer;
+use keyjoin_kernel::key::TimeKind;
+use keyjoin_kernel::table::{Builder, Loaded, Region, Shape, Table, table_size};
 
 pub(crate) use self::census::Census;
 pub(crate) use self::left_rows::LeftCounts;
-use self::load::Right;
+use self::load::{Loading, Stored};
+pub(crate) use self::sample::KeySample;
+use self::sample::Sampler;
 pub(crate) use self::strategy::Forecast;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Result, bad_data, usage};
 use crate::input::{Input, Pass, Scanned};
 use crate::output::{Rejects, Sink};
-use crate::plan::Plan;
-use crate::{Error, Options, Strategy, parallel, words};
+use crate::plan::{Build, Plan, Step};
+use crate::{Error, Strategy, Validate, parallel, words};
+
+/// Texts that often stand for null, and so should seldom match.
+pub(crate) const NULL_LIKE: [&str; 2] = ["\\N", "NULL"];
+
+/// The bytes of keys that are sampled for hints: of the right's, and of the left's that match nothing.
+const RIGHT_SAMPLE: usize = 256 << 10;
+const LEFT_SAMPLE: usize = 32 << 10;
 
 pub(crate) struct Join<'a> {
-    pub options: &'a Options,
+    pub step: &'a Step<'a>,
     pub plan: &'a Plan,
     pub sink: &'a dyn Sink,
+    pub unmatched_left: Option<&'a dyn Sink>,
+    pub unmatched_right: Option<&'a dyn Sink>,
     pub rejects: Option<&'a Rejects>,
 }
 
@@ -51,63 +66,146 @@ pub(crate) struct Outcome {
     pub left: LeftCounts,
     pub right: Scanned,
     pub right_empty_keys: u64,
+    /// The key of the right's first row, if that may be a header.
+    pub right_first_key: Option<Buffer>,
     /// Right rows that could not match were dropped unseen.
     pub filtered: bool,
     pub census: Census,
+    pub right_keys: KeySample,
+    pub unmatched_keys: KeySample,
+}
+
+/// What a strategy is given beside the right's rows, and adds to.
+struct Work<'a> {
+    left: &'a Input,
+    right: &'a Input,
+    sizes: load::Sizes,
+    unmatched: &'a Sampler,
+    context: &'a Context<'a>,
+    outcome: &'a mut Outcome,
 }
 
 impl Join<'_> {
     pub fn run(&self, left: &mut Input, right: &mut Input, context: &Context) -> Result<Outcome> {
-        if self.plan.rescans_right() {
+        let (options, plan) = (self.step.options, self.plan);
+        if plan.rescans_right() || self.right_rule().is_some() {
             right.allow_rescans(context)?;
         }
+        if let Some(rule) = options.validate.filter(|rule| *rule != Validate::ManyToOne) {
+            left.allow_rescans(context)?;
+            validate::check_unique(left, &plan.left_keys, rule, context)?;
+        }
         let mut context = context.clone();
-        let forecast = Forecast::new(self.options, self.plan, left, right, &context.budget);
+        let forecast = Forecast::new(options, plan, left, right, &context.budget);
         let filter = forecast
             .filter_bytes
-            .map(|bytes| filter::of_left_keys(self.plan, left, bytes, &context))
+            .map(|bytes| filter::of_left_keys(plan, left, bytes, &context))
             .transpose()?;
         context.budget.table -= forecast.filter_bytes.unwrap_or(0);
-        let loaded = self.load(right, filter.as_ref(), &forecast, &context)?;
+        let (right_keys, unmatched) = (Sampler::new(RIGHT_SAMPLE), Sampler::new(LEFT_SAMPLE));
+        let loading = Loading {
+            build: &plan.build,
+            pass: self.first_pass(&context, "loading"),
+            strategy: forecast.strategy,
+            forced: options.strategy.is_some(),
+            filter: filter.as_ref(),
+            sampler: Some(&right_keys),
+        };
+        let loaded = loading.run(right)?;
+        self.check_tolerance()?;
+        let watched = NULL_LIKE
+            .iter()
+            .map(|text| plan.build.keys.rules.canonical(text))
+            .chain(loaded.first_key.clone());
         let mut outcome = Outcome {
             right: loaded.scanned,
             right_empty_keys: loaded.empty_keys,
             filtered: filter.is_some(),
-            census: Census::new(loaded.first_key),
+            census: Census::new(watched, self.right_rule().is_some()),
+            right_first_key: loaded.first_key,
+            right_keys: right_keys.finish(),
             ..Outcome::default()
         };
         drop(filter);
-        match loaded.right {
-            Right::Table(mut region, blocks) => {
+        let sizes = loaded.sizes;
+        match loaded.stored {
+            Stored::Table(mut region, blocks) => {
+                let held = if outcome.filtered { "the rows that can match take" } else { "it takes" };
                 outcome.reason =
-                    format!("{} fits in memory ({})", right.name(), words::size(blocks.size() as u64));
-                context.budget =
-                    context.budget.for_entries_of(loaded.sizes.largest, region.size() - blocks.size());
-                let table = build(&mut region, &blocks, self.plan, context.budget.threads)?;
-                self.map_side(&table, loaded.sizes, left, right, &mut outcome, &context)?;
+                    format!("{} fits in memory: {held} {}", right.name(), words::size(blocks.size() as u64));
+                context.budget = context.budget.for_entries_of(sizes.largest, region.size() - blocks.size());
+                let table = build(&mut region, &blocks, &plan.build, context.budget.threads)?;
+                self.map_side(
+                    &table,
+                    Work {
+                        left,
+                        right,
+                        sizes,
+                        unmatched: &unmatched,
+                        context: &context,
+                        outcome: &mut outcome,
+                    },
+                )?;
             }
-            Right::Partitions(partitions) => {
-                outcome.strategy = Strategy::ReduceSide;
-                outcome.reason = Forecast::too_large(right, &context.budget);
+            Stored::Partitions(partitions) => {
+                (outcome.strategy, outcome.reason) =
+                    (Strategy::ReduceSide, strategy::too_large(right, &context.budget));
                 left.allow_rescans(&context)?;
-                context.budget = context.budget.for_entries_of(loaded.sizes.largest, context.budget.table);
-                self.reduce_side(partitions, loaded.sizes, left, right, &mut outcome, &context)?;
+                context.budget = context.budget.for_entries_of(sizes.largest, context.budget.table);
+                self.reduce_side(
+                    partitions,
+                    Work {
+                        left,
+                        right,
+                        sizes,
+                        unmatched: &unmatched,
+                        context: &context,
+                        outcome: &mut outcome,
+                    },
+                )?;
             }
         }
-        if self.options.strategy.is_some() {
+        if options.strategy.is_some() {
             outcome.reason = forecast.reason;
         }
-        Ok(outcome)
+        Ok(Outcome { unmatched_keys: unmatched.finish(), ..outcome })
     }
 
     /// The first scan of an input, which is the one that sets malformed rows aside.
     fn first_pass<'p>(&'p self, context: &'p Context, purpose: &'p str) -> Pass<'p> {
         Pass { rejects: self.rejects, ..Pass::new(context, purpose) }
     }
+
+    /// The rule under which the right's keys must not repeat.
+    fn right_rule(&self) -> Option<Validate> {
+        self.step.options.validate.filter(|rule| *rule != Validate::OneToMany)
+    }
+
+    /// Fails if the right's keys repeat and must not.
+    fn validate_right(&self, census: &Census, right: &Input, context: &Context) -> Result<()> {
+        self.right_rule().map_or(Ok(()), |rule| {
+            validate::check_census(census, right, &self.plan.build.keys, rule, context)
+        })
+    }
+
+    /// Only the values show whether a tolerance is of the right kind.
+    fn check_tolerance(&self) -> Result<()> {
+        let kind = self.plan.build.keys.time.as_ref().and_then(|time| time.kind.get());
+        match (self.step.tolerance.filter(|tolerance| tolerance.distance > 0), kind) {
+            (Some(tolerance), Some(TimeKind::Number)) if !tolerance.is_number => {
+                usage("--asof's column holds numbers, so --tolerance must be a plain number in their unit")
+            }
+            (Some(tolerance), Some(TimeKind::Unzoned | TimeKind::Zoned)) if tolerance.is_number => {
+                usage("--asof's column holds times, so --tolerance needs a unit, as in 30s, 5m or 2d")
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
+/// Room for a table with `bytes` of rows and index, beyond what an empty one takes.
 fn region(bytes: usize) -> Result<Region> {
-    Region::new(bytes).map_err(|error| {
+    Region::new(bytes + table_size(0, 0, Shape::bare(0))).map_err(|error| {
         let size = words::size(bytes as u64);
         Error::Memory(format!("cannot reserve {size} of address space ({error}); give a smaller --memory"))
             .into()
@@ -115,14 +213,13 @@ fn region(bytes: usize) -> Result<Region> {
 }
 
 /// Builds the table of what a region has been loaded with.
-fn build<'r>(region: &'r mut Region, loaded: &'r Loaded, plan: &Plan, threads: usize) -> Result<Table<'r>> {
-    let shape: Shape = plan.shape();
-    let mut builder = Builder::new(region, loaded, shape);
+fn build<'r>(region: &'r mut Region, loaded: &'r Loaded, spec: &Build, threads: usize) -> Result<Table<'r>> {
+    let mut builder = Builder::new(region, loaded);
     parallel::for_each(threads_for(loaded.size(), threads), builder.jobs(), |(): &mut (), job| {
         job.run();
         Ok(())
     })?;
-    Ok(builder.finish(plan.keep))
+    Ok(builder.finish(spec.keep))
 }
 
 /// A small table is not worth starting threads for.
@@ -135,6 +232,6 @@ fn check_rescan(input: &Input, first: Scanned, second: Scanned) -> Result<()> {
     if first == second {
         Ok(())
     } else {
-        crate::error::bad_data(format!("{}: the input changed during the run", input.name()))
+        bad_data(format!("{}: the input changed during the run", input.name()))
     }
 }

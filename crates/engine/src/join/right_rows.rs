@@ -2,49 +2,55 @@
 
 use keyjoin_kernel::table::{Fate, Found};
 
-use super::emit::{self, Route};
-use super::{Join, Outcome, check_rescan};
-use crate::context::Context;
+use super::emit;
+use super::{Join, Work, check_rescan};
 use crate::error::Result;
-use crate::input::{Input, Pass, Visit};
+use crate::input::{Pass, Visit};
 
 #[derive(Default)]
 struct Scratch<S> {
     own: S,
     fates: Vec<Fate>,
-    main: emit::Scratch,
+    routes: [emit::Scratch; 2],
 }
 
 impl Join<'_> {
     /// `judge` fills its last argument, which has a place for each of the batch's rows, with their fates.
     pub(super) fn write_unmatched_right<S: Default + Send>(
         &self,
-        right: &Input,
-        outcome: &mut Outcome,
-        context: &Context,
+        Work { right, context, outcome, .. }: Work,
         judge: impl Fn(&mut S, &mut Visit, &mut [Fate]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let Some(layout) =
-            self.plan.right_only.as_ref().filter(|_| outcome.census.tally.matched < outcome.right.rows)
-        else {
+        if !self.plan.rescans_right() || outcome.census.matched == outcome.right.rows {
             return Ok(());
-        };
-        let route = Route::new(layout, self.sink, !self.options.unordered, &context.budget);
+        }
+        let main = self.plan.main.right_only.as_ref().map(|layout| self.route(layout, self.sink, context));
+        let aside = self
+            .plan
+            .unmatched_right
+            .as_ref()
+            .zip(self.unmatched_right)
+            .map(|(plan, sink)| self.route(&plan.layout, sink, context));
         let pass = Pass::new(context, "writing the unmatched rows of");
-        let scanned = right.scan(pass, |Scratch { own, fates, main }: &mut Scratch<S>, mut visit| {
+        let scanned = right.scan(pass, |Scratch { own, fates, routes }: &mut Scratch<S>, mut visit| {
             fates.clear();
             fates.resize(visit.batch.rows(), Fate::LeftOver);
             judge(own, &mut visit, fates)?;
-            let mut writer = route.begin(visit.ticket, main);
-            writer.write(
-                visit.batch,
-                0,
-                fates.iter().map(|&fate| (Found::NOTHING, fate == Fate::LeftOver)),
-                &(),
-            )?;
-            writer.finish()
+            // A row that `--keep` has set aside counts as unmatched, but the join does not write it.
+            for ((route, takes_set_aside), scratch) in
+                [(&main, false), (&aside, true)].into_iter().zip(routes)
+            {
+                let Some(route) = route else { continue };
+                let wanted = |&fate: &Fate| {
+                    (Found::NOTHING, fate == Fate::LeftOver || (fate == Fate::SetAside && takes_set_aside))
+                };
+                let mut writer = route.begin(visit.ticket, scratch);
+                writer.write(visit.batch, 0, fates.iter().map(wanted), &())?;
+                writer.finish()?;
+            }
+            Ok(())
         })?;
-        outcome.rows_out += route.rows_out();
+        outcome.rows_out += main.map_or(0, |route| route.rows_out());
         check_rescan(right, outcome.right, scanned)
     }
 }

@@ -4,7 +4,7 @@ use keyjoin_kernel::table::table_size;
 
 use crate::budget::Budget;
 use crate::input::Input;
-use crate::plan::Plan;
+use crate::plan::{Build, Plan};
 use crate::{Options, Strategy, words};
 
 /// A right side smaller than this loads sooner than a filter could help.
@@ -14,31 +14,21 @@ pub(crate) struct Forecast {
     /// The strategy to start with.
     pub strategy: Strategy,
     pub reason: String,
-    /// About how large the right side's table would be; none for a pipe.
-    pub(super) table_bytes: Option<usize>,
     /// The size of the filter of left keys, if one pays.
     pub(super) filter_bytes: Option<usize>,
 }
 
 impl Forecast {
     pub fn new(options: &Options, plan: &Plan, left: &Input, right: &Input, budget: &Budget) -> Self {
-        let table_bytes = right.text_bytes().zip(right.estimated_rows()).map(|(bytes, rows)| {
-            table_size(
-                (bytes as f64 * plan.right_share) as usize + rows as usize * plan.shape().header(),
-                rows as usize,
-            )
-        });
         let filter_bytes = filter_bytes(options, plan, left, right, budget);
         let (name, room) = (right.name(), words::size(budget.table as u64));
-        let (strategy, reason) = match (options.strategy, table_bytes) {
+        let (strategy, reason) = match (options.strategy, estimated_table(&plan.build, right)) {
             (Some(strategy), _) => (strategy, "--strategy says so".to_owned()),
             _ if filter_bytes.is_some() => (
                 Strategy::MapSide,
                 format!("{} is small, so only rows of {name} with its keys are held", left.name()),
             ),
-            (None, Some(bytes)) if bytes / 2 > budget.table => {
-                (Strategy::ReduceSide, Self::too_large(right, budget))
-            }
+            _ if is_hopeless(&plan.build, right, budget) => (Strategy::ReduceSide, too_large(right, budget)),
             (None, Some(bytes)) => {
                 let size = words::size(bytes as u64);
                 (
@@ -51,13 +41,24 @@ impl Forecast {
                 format!("the size of {name} is not known; past {room} the join goes on reduce-side"),
             ),
         };
-        Self { strategy, reason, table_bytes, filter_bytes }
+        Self { strategy, reason, filter_bytes }
     }
+}
 
-    pub(super) fn too_large(right: &Input, budget: &Budget) -> String {
-        let (room, memory) = (words::size(budget.table as u64), words::size(budget.memory as u64));
-        format!("{} needs more than the {room} that a limit of {memory} leaves for it", right.name())
-    }
+/// About how large an input's table would be; none for a pipe.
+pub(super) fn estimated_table(build: &Build, input: &Input) -> Option<usize> {
+    let (bytes, rows) = (input.text_bytes()? as f64, input.estimated_rows()? as usize);
+    Some(table_size((bytes * build.share) as usize + rows * build.shape.header(), rows, build.shape))
+}
+
+/// Whether an input is so far from fitting that it is not worth trying.
+pub(super) fn is_hopeless(build: &Build, input: &Input, budget: &Budget) -> bool {
+    estimated_table(build, input).is_some_and(|bytes| bytes / 2 > budget.table)
+}
+
+pub(super) fn too_large(input: &Input, budget: &Budget) -> String {
+    let (room, memory) = (words::size(budget.table as u64), words::size(budget.memory as u64));
+    format!("{} needs more than the {room} that a limit of {memory} leaves for it", input.name())
 }
 
 fn filter_bytes(
@@ -68,7 +69,9 @@ fn filter_bytes(
     budget: &Budget,
 ) -> Option<usize> {
     // These need to know of keys that repeat among rows that match nothing.
-    let needs_every_key = options.report.is_some() || (plan.keep.sets_aside() && plan.rescans_right());
+    let needs_every_key = options.report.is_some()
+        || options.validate.is_some()
+        || (plan.build.keep.sets_aside() && plan.rescans_right());
     let left_bytes = left.stored_bytes().and(left.text_bytes())?;
     let right_bytes = right.text_bytes().unwrap_or(8 * WORTH_FILTERING);
     let is_lopsided = right_bytes >= 8 * left_bytes

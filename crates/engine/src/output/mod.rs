@@ -1,16 +1,19 @@
 //! Where spliced rows go: a sink for each output format, and the side files.
 
 mod blocks;
+mod parquet;
 mod rejects;
 mod text;
 
 use keyjoin_storage::write::{Output, Target};
 
+use self::parquet::ParquetSink;
 pub(crate) use self::rejects::Rejects;
 use self::text::TextSink;
 use crate::context::Context;
 use crate::error::Result;
-use crate::plan::OutputFormat;
+use crate::plan::OutputPlan;
+use crate::{Error, Strain};
 
 /// Work on rows that a sink has taken, which need not hold up the rows behind them.
 pub(crate) type Deferred<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
@@ -22,21 +25,33 @@ pub(crate) trait Sink: Send + Sync {
 
     /// Writes whatever ends the output, and returns it uncommitted.
     fn finish(self: Box<Self>) -> Result<Output>;
+
+    /// Whether rows must come in the left's order even if the user does not care.
+    fn needs_order(&self) -> bool {
+        false
+    }
 }
 
-/// Starts an output with these columns. It has a header if they are `named` and its format has one.
-pub(crate) fn open(
-    target: &Target,
-    format: &OutputFormat,
-    names: &[String],
-    named: bool,
-    context: &Context,
-) -> Result<Box<dyn Sink>> {
-    Ok(Box::new(TextSink::new(target, format, Some(names).filter(|_| named && format.header), context)?))
+/// Starts an output.
+pub(crate) fn open(target: &Target, plan: &OutputPlan, context: &Context) -> Result<Box<dyn Sink>> {
+    let header = Some(&plan.names[..]).filter(|_| plan.named && plan.format.header);
+    Ok(match &plan.parquet {
+        Some(parquet) => Box::new(ParquetSink::new(target, parquet, plan.format.compression, context)?),
+        None => Box::new(TextSink::new(target, &plan.format, header, context)?),
+    })
+}
+
+fn write(output: &mut Output, bytes: &[u8]) -> Result<()> {
+    output.write(bytes).map_err(|error| match &error {
+        keyjoin_storage::Error::Io { source, .. } if source.kind() == std::io::ErrorKind::BrokenPipe => {
+            Error::OutputClosed.into()
+        }
+        _ => error.into(),
+    })
 }
 
 /// The size at which a directory's part is closed, after `written` bytes in all. Parts stay open until the
 /// commit, so they grow with the output and stay few.
-fn part_size(written: u64, strain: &crate::Strain) -> u64 {
+fn part_size(written: u64, strain: &Strain) -> u64 {
     strain.part_bytes.unwrap_or((written / 8).max(256 << 20))
 }

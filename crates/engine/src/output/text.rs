@@ -1,6 +1,5 @@
 //! Text output: a header or brackets around the rows, in one file or in parts, compressed or not.
 
-use std::io::ErrorKind;
 use std::sync::Mutex;
 
 use keyjoin_kernel::Buffer;
@@ -8,9 +7,9 @@ use keyjoin_kernel::cell::{Syntax, Value};
 use keyjoin_storage::write::{Output, Target};
 
 use super::blocks::InOrder;
-use super::{Deferred, Sink, part_size};
+use super::{Deferred, Sink, part_size, write};
 use crate::context::Context;
-use crate::error::{Result, Stop};
+use crate::error::Result;
 use crate::parallel::locked;
 use crate::plan::OutputFormat;
 use crate::{Compression, Error, Format, Strain};
@@ -25,6 +24,7 @@ pub(super) struct TextSink {
     compression: Option<Compression>,
     /// How much text is compressed at once.
     block_size: usize,
+    largest_block: usize,
     in_parts: bool,
     strain: Strain,
     state: Mutex<State>,
@@ -41,15 +41,6 @@ struct State {
     /// The next block starts a new part.
     starts_part: bool,
     blocks: u64,
-}
-
-fn write(output: &mut Output, bytes: &[u8]) -> Result<()> {
-    output.write(bytes).map_err(|error| match &error {
-        keyjoin_storage::Error::Io { source, .. } if source.kind() == ErrorKind::BrokenPipe => {
-            Error::OutputClosed.into()
-        }
-        _ => Stop::from(error),
-    })
 }
 
 impl TextSink {
@@ -82,6 +73,7 @@ impl TextSink {
             is_array,
             compression: format.compression,
             block_size: context.budget.step().min(512 << 10),
+            largest_block: 2 * context.budget.step(),
             in_parts: target.is_directory(),
             strain: context.strain,
             state: Mutex::default(),
@@ -90,14 +82,7 @@ impl TextSink {
     }
 
     /// Writes `texts`, or adds them to the block to be compressed. With `ends_file`, that block is then due.
-    fn emit(
-        &self,
-        state: &mut State,
-        texts: &[&[u8]],
-        starts_part: bool,
-        ends_file: bool,
-    ) -> Result<Option<Deferred<'_>>> {
-        state.starts_part |= starts_part;
+    fn emit(&self, state: &mut State, texts: &[&[u8]], ends_file: bool) -> Result<Option<Deferred<'_>>> {
         if self.compression.is_some() {
             texts.iter().for_each(|text| state.pending.extend_from_slice(text));
             if state.pending.len() < self.block_size && !ends_file {
@@ -144,17 +129,22 @@ impl Sink for TextSink {
             state.in_file = 0;
         }
         let after = if ends_file { self.closing() } else { b"" };
-        self.emit(state, &[before, &rows[..rows.len() - between.len()], after], starts_part, ends_file)
+        let (mut before, mut rows) = (before, &rows[..rows.len() - between.len()]);
+        state.starts_part |= starts_part;
+        // A long record is not copied whole to be compressed.
+        while self.compression.is_some() && rows.len() > self.largest_block {
+            let piece = rows.split_off(..self.block_size).unwrap_or_default();
+            self.emit(state, &[std::mem::take(&mut before), piece], false)?.map_or(Ok(()), |work| work())?;
+        }
+        self.emit(state, &[before, rows, after], ends_file)
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
         let mut state = locked(&self.state);
         let last = match (state.in_all, state.in_file) {
-            (0, _) => {
-                self.emit(&mut state, &[&self.opening, self.closing().trim_ascii_start()], false, true)?
-            }
+            (0, _) => self.emit(&mut state, &[&self.opening, self.closing().trim_ascii_start()], true)?,
             (_, 0) => None,
-            _ => self.emit(&mut state, &[self.closing()], false, true)?,
+            _ => self.emit(&mut state, &[self.closing()], true)?,
         };
         last.map_or(Ok(()), |work| work())?;
         drop(state);

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use keyjoin_kernel::Column;
 use keyjoin_kernel::cell::Syntax;
 
+use super::OutputFormat;
 use super::lookup::{Lookup, Named, nearest};
 use crate::error::{Result, usage};
 use crate::input::Side;
@@ -17,6 +18,14 @@ pub(super) struct OutputColumn {
     pub name: String,
     pub side: Side,
     pub column: Column,
+    /// It says which sides a row has. It counts as the right's, and has no column there.
+    pub is_indicator: bool,
+}
+
+impl OutputColumn {
+    pub fn new(name: String, side: Side, column: Column) -> Self {
+        Self { name, side, column, is_indicator: false }
+    }
 }
 
 pub(super) struct Columns {
@@ -29,18 +38,18 @@ pub(super) struct Columns {
 
 impl Columns {
     pub fn right(&self) -> impl Iterator<Item = &OutputColumn> {
-        self.list.iter().filter(|column| column.side == Side::Right)
+        self.list.iter().filter(|column| column.side == Side::Right && !column.is_indicator)
     }
 }
 
 fn of(side: Side, Named { name, column }: Named) -> OutputColumn {
-    OutputColumn { name, side, column }
+    OutputColumn::new(name, side, column)
 }
 
 pub(super) fn choose<'a>(
     options: &ColumnOptions,
     how: How,
-    syntax: Syntax,
+    format: &OutputFormat,
     keys: &[(Column, Column)],
     left: &mut Lookup<'a>,
     right: &mut Lookup<'a>,
@@ -69,7 +78,7 @@ pub(super) fn choose<'a>(
             Columns { list: replaced(replace, suffix, left, right)?, merged: false, renamed: false }
         }
         (None, None) => {
-            left.watch.all = syntax != Syntax::Json || (options.fill.is_some() && how.keeps_right());
+            left.watch.all = format.syntax != Syntax::Json || (options.fill.is_some() && how.keeps_right());
             left.watch.names.extend(contested);
             right.watch.all = how.writes_right_columns();
             Columns { list, merged: true, renamed: false }
@@ -81,10 +90,24 @@ pub(super) fn choose<'a>(
             quoted(&column.name)
         ));
     }
-    if syntax == Syntax::Json {
-        number_repeats(&mut columns.list);
+    if let Some(name) = &options.indicator {
+        if columns.list.iter().any(|column| column.name == *name) {
+            return usage(format!("--indicator: there is a column {} already", quoted(name)));
+        }
+        left.watch.names.insert(name.clone());
+        let column = OutputColumn::new(name.clone(), Side::Right, Column { index: None, path: None });
+        columns.list.push(OutputColumn { is_indicator: true, ..column });
     }
+    number_repeats(&mut columns.list, format);
     Ok(columns)
+}
+
+/// All of one input's columns, for a file of its rows as they were read.
+pub(super) fn as_read(format: &OutputFormat, lookup: &mut Lookup) -> Columns {
+    lookup.watch.all |= format.syntax != Syntax::Json;
+    let mut list: Vec<_> = lookup.all().map(|named| of(Side::Left, named)).collect();
+    number_repeats(&mut list, format);
+    Columns { list, merged: true, renamed: false }
 }
 
 /// Renames each column that `yields` if one that does not has its name.
@@ -101,8 +124,11 @@ fn add_suffixes(columns: &mut [OutputColumn], suffix: &str, yields: impl Fn(&Out
     }
 }
 
-/// A JSON object cannot hold one name twice.
-fn number_repeats(columns: &mut [OutputColumn]) {
+/// Only delimited text can hold one name twice.
+fn number_repeats(columns: &mut [OutputColumn], format: &OutputFormat) {
+    if let Syntax::Delimited(_) = format.syntax {
+        return;
+    }
     let mut used: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
     let mut next = std::collections::HashMap::new();
     for column in columns {
@@ -117,12 +143,30 @@ fn unused(mut candidates: impl Iterator<Item = String>, used: &mut HashSet<Strin
     candidates.find(|name| used.insert(name.clone())).expect("the candidates never end")
 }
 
+/// A column of the right input or, if that has none of the name, of the latest earlier one that has.
+fn from_a_right(name: &Name, left: &Lookup, right: &mut Lookup) -> Result<OutputColumn> {
+    let earlier = &left.input.schema.from_earlier_rights;
+    match name.text().and_then(|text| positions(earlier, text).pop()) {
+        Some(index) if right.try_find(name)?.is_none() => {
+            let column = left.input.schema.names.len() - earlier.len() + index;
+            Ok(OutputColumn::new(earlier[index].clone(), Side::Left, column.into()))
+        }
+        _ => Ok(of(Side::Right, right.find(name)?)),
+    }
+}
+
 fn replaced(replace: &str, suffix: &str, left: &mut Lookup, right: &mut Lookup) -> Result<Vec<OutputColumn>> {
     let mut list: Vec<_> = left.all().map(|named| of(Side::Left, named)).collect();
+    list.truncate(list.len() - left.input.schema.from_earlier_rights.len());
+    let mut is_replaced = vec![false; list.len()];
     for (old, new) in names::pairs(replace, "--replace")? {
         let old = left.find(&old)?;
-        match old.column.index.filter(|&index| list[index].side == Side::Left) {
-            Some(index) => list[index] = of(Side::Right, right.find(&new)?),
+        match old
+            .column
+            .index
+            .filter(|&index| index < list.len() && !std::mem::replace(&mut is_replaced[index], true))
+        {
+            Some(index) => list[index] = from_a_right(&new, left, right)?,
             None => {
                 return usage(format!(
                     "--replace takes each of the left's top-level columns once; {} is not one",
@@ -172,14 +216,18 @@ fn select_one<'a>(
     right: &mut Lookup<'a>,
 ) -> Result<OutputColumn> {
     let is_output_name = names.iter().any(|name| name == typed);
-    for lookup in [&mut *left, &mut *right] {
-        let side = lookup.input.side;
+    for side in [Side::Left, Side::Right] {
         if let Some(name) = typed
             .strip_prefix(side.name())
             .and_then(|rest| rest.strip_prefix('.'))
             .filter(|_| !is_output_name)
         {
-            return Ok(of(side, lookup.find(&Name::parse(name, "--select")?)?));
+            let name = Name::parse(name, "--select")?;
+            return if side == Side::Left {
+                Ok(of(side, left.find(&name)?))
+            } else {
+                from_a_right(&name, left, right)
+            };
         }
     }
     let name = Name::parse(typed, "--select")?;

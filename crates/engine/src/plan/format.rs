@@ -31,6 +31,7 @@ impl OutputFormat {
             Kind::Delimited(_) => Format::Csv,
             Kind::JsonLines => Format::Jsonl,
             Kind::JsonArray => Format::Json,
+            Kind::Parquet => Format::Parquet,
         });
         let delimiter = |usual: u8| {
             let kept =
@@ -45,18 +46,44 @@ impl OutputFormat {
                 return usage("--output-delimiter needs delimited output; add --to csv");
             }
             Format::Jsonl | Format::Json => Syntax::Json,
+            Format::Parquet => Syntax::Packed,
+            Format::Xlsx => {
+                return usage(format!(
+                    "{}: a workbook cannot be written; a .csv file opens in any spreadsheet",
+                    target.name()
+                ));
+            }
         };
+        if format == Format::Parquet && path.and_then(Codec::by_extension).is_some() {
+            return usage(format!(
+                "{}: Parquet compresses its own pages; name a .parquet file, and choose the codec with --compress",
+                target.name()
+            ));
+        } else if format == Format::Parquet && target.is_terminal() {
+            return usage("Parquet is not for a terminal; name a file with -o, or say --to csv");
+        }
         let is_csv = matches!(format, Format::Csv | Format::Tsv);
         Ok(Self {
             format,
             syntax,
             compression: compression(options, path, target)?,
             byte_order_mark: is_csv
-                && model.had_byte_order_mark
+                && model.traits.byte_order_mark
                 && !target.is_stream()
                 && !target.is_directory(),
             header: is_csv && !options.no_header,
         })
+    }
+
+    /// The format in which one join hands its rows to the next, when this is the last one's. It holds all that
+    /// this does, and objects too if they must stay `nested`.
+    pub fn between_stages(&self, nested: bool) -> Self {
+        let (format, syntax) = match self.syntax {
+            Syntax::Delimited(_) if !nested => (self.format, self.syntax),
+            Syntax::Packed => (self.format, self.syntax),
+            _ => (Format::Jsonl, Syntax::Json),
+        };
+        Self { format, syntax, compression: None, byte_order_mark: false, header: false }
     }
 
     /// What ends each row.
@@ -65,13 +92,16 @@ impl OutputFormat {
             Format::Jsonl => b"}\n",
             Format::Json => b"},\n",
             Format::Csv | Format::Tsv | Format::Hive => b"\n",
+            Format::Parquet | Format::Xlsx => b"",
         }
     }
 
     /// The extension of a part.
     pub fn extension(&self) -> String {
         let format = format!("{:?}", self.format).to_lowercase();
+        // Parquet compresses its pages, and its name does not change.
         self.compression
+            .filter(|_| self.format != Format::Parquet)
             .map_or_else(|| format.clone(), |compression| format!("{format}.{}", compression.extension()))
     }
 
@@ -80,7 +110,7 @@ impl OutputFormat {
             Syntax::Delimited(dialect) => {
                 format!("{}, delimiter {}", self.extension(), words::delimiter(dialect.delimiter))
             }
-            Syntax::Json => self.extension(),
+            _ => self.extension(),
         }
     }
 }
@@ -95,11 +125,11 @@ fn compression(options: &OutputOptions, path: Option<&Path>, target: &Target) ->
     };
     let extension = path.and_then(Path::extension).map(|extension| extension.to_ascii_lowercase());
     if extension
-        .is_some_and(|extension| ["xlsx", "xls", "ods", "zip"].iter().any(|other| extension == *other))
+        .is_some_and(|extension| ["xls", "ods", "zip", "orc", "avro"].iter().any(|other| extension == *other))
         && options.format.is_none()
     {
         return usage(format!(
-            "{}: that format cannot be written; a .csv file opens in any spreadsheet",
+            "{}: that format cannot be written; name a .csv, .jsonl or .parquet file",
             target.name()
         ));
     } else if by_name.is_some() && options.compression.is_some_and(|chosen| Some(chosen) != by_name) {

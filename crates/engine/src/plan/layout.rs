@@ -19,6 +19,7 @@ use keyjoin_kernel::{Buffer, Column};
 
 use super::OutputFormat;
 use super::columns::{Columns, OutputColumn};
+use crate::Format;
 use crate::error::{Result, usage};
 use crate::input::{Input, Side};
 
@@ -41,37 +42,45 @@ impl Layout {
     }
 }
 
+/// The inputs that an output's columns come from.
+#[derive(Clone, Copy)]
+pub(super) struct Sides<'a> {
+    pub left: &'a Input,
+    pub right: &'a Input,
+}
+
+impl<'a> Sides<'a> {
+    pub fn of(self, side: Side) -> &'a Input {
+        if side == Side::Left { self.left } else { self.right }
+    }
+}
+
 pub(super) struct Layouts<'a> {
-    columns: &'a Columns,
     syntax: Syntax,
     row_end: &'static [u8],
     /// A missing side's cell; none where it is left out.
     fill: Option<Buffer>,
-    left: &'a Input,
-    right: &'a Input,
+    sides: Sides<'a>,
 }
 
 impl<'a> Layouts<'a> {
-    pub fn new(
-        columns: &'a Columns,
-        format: &OutputFormat,
-        fill: Option<&str>,
-        left: &'a Input,
-        right: &'a Input,
-    ) -> Result<Self> {
+    pub fn new(format: &OutputFormat, fill: Option<&str>, sides: Sides<'a>) -> Result<Self> {
         let syntax = format.syntax;
         let mut cell = Buffer::default();
-        if syntax.encode(fill.map_or(Value::Null, |fill| Value::Text(fill.as_bytes())), &mut cell).is_err() {
+        let value = fill
+            .filter(|&fill| !(format.format == Format::Hive && fill == "\\N"))
+            .map_or(Value::Null, |fill| Value::Text(fill.as_bytes()));
+        if syntax.encode(value, &mut cell).is_err() {
             return usage("--fill holds a line break or the delimiter, which the output format cannot");
         }
         let fill = (fill.is_some() || syntax != Syntax::Json).then_some(cell);
-        Ok(Self { columns, syntax, row_end: format.row_end(), fill, left, right })
+        Ok(Self { syntax, row_end: format.row_end(), fill, sides })
     }
 
     fn delimiter(&self) -> Buffer {
         match self.syntax {
             Syntax::Delimited(dialect) => Buffer::from(&[dialect.delimiter][..]),
-            Syntax::Json => Buffer::default(),
+            _ => Buffer::default(),
         }
     }
 
@@ -79,28 +88,41 @@ impl<'a> Layouts<'a> {
         if self.syntax == Syntax::Json { member_label(b',', name) } else { Buffer::default() }
     }
 
+    /// A column with the same value in every row.
+    fn constant(&self, name: &str, value: Value) -> Buffer {
+        let mut cell = self.label(name);
+        // An output whose delimiter is a letter and which cannot quote is not worth an error of its own.
+        let _ = self.syntax.encode(value, &mut cell);
+        cell
+    }
+
+    /// What a column holds in a row that lacks its side.
     fn filled(&self, column: &OutputColumn) -> Option<Buffer> {
+        if column.is_indicator {
+            return Some(self.constant(&column.name, Value::Text(b"left_only")));
+        }
         Some(Buffer::from(&[&self.label(&column.name)[..], self.fill.as_ref()?].concat()[..]))
     }
 
-    /// The items for neighbouring columns of one side.
-    fn items(&self, mut columns: &[OutputColumn], input: &Input) -> Vec<Item> {
-        let mut items = Vec::new();
-        if self.syntax == Syntax::Json
-            && self.columns.merged
-            && input.is_json()
-            && !(columns.is_empty() && input.side == Side::Right)
-        {
-            let own = columns.partition_point(|column| column.column.index < Some(input.schema.own));
-            let mut labels = vec![None; input.schema.own];
-            for column in &columns[..own] {
-                labels[column.column.index.unwrap_or_default()] = Some(self.label(&column.name));
+    /// The items for neighbouring columns of one side. JSON records that are `merged` keep the order of their own
+    /// members. An indicator says `sides`.
+    fn items(&self, mut columns: &[OutputColumn], side: Side, merged: bool, sides: &str) -> Vec<Item> {
+        let (input, mut items) = (self.sides.of(side), Vec::new());
+        let is_own =
+            |output: &&OutputColumn| output.column.index.is_some_and(|index| index < input.schema.own);
+        let own = columns.iter().take_while(is_own).count();
+        if self.syntax == Syntax::Json && merged && input.is_json() && (side == Side::Left || own > 0) {
+            let mut labels = vec![None; if side == Side::Left { 0 } else { input.schema.own }];
+            for output in columns.split_off(..own).into_iter().flatten().filter(|_| side == Side::Right) {
+                labels[output.column.index.unwrap_or_default()] = Some(self.label(&output.name));
             }
-            items.push(if input.side == Side::Left { Item::Record } else { Item::Members(labels) });
-            columns = &columns[own..];
+            items.push(if side == Side::Left { Item::Record } else { Item::Members(labels) });
         }
-        for OutputColumn { name, column, .. } in columns {
+        for OutputColumn { name, column, is_indicator, .. } in columns {
             match (column, items.last_mut()) {
+                _ if *is_indicator => {
+                    items.push(Item::Constant(self.constant(name, Value::Text(sides.as_bytes()))))
+                }
                 _ if self.syntax == Syntax::Json => items.push(Item::Cell(self.label(name), column.clone())),
                 (Column { index: Some(index), path: None }, Some(Item::Columns(run)))
                     if run.end == *index =>
@@ -117,9 +139,9 @@ impl<'a> Layouts<'a> {
     }
 
     /// The layout of rows that have a left row.
-    pub fn joined(&self) -> Layout {
+    pub fn joined(&self, columns: &Columns) -> Layout {
         let (mut left, mut right, mut blank) = (Vec::new(), Vec::new(), Vec::new());
-        let mut rest = &self.columns.list[..];
+        let mut rest = &columns.list[..];
         while left.is_empty() || !rest.is_empty() {
             let mut take = |side: Side| {
                 let count = rest.iter().take_while(|column| column.side == side).count();
@@ -135,26 +157,31 @@ impl<'a> Layouts<'a> {
             let fills: Vec<Vec<u8>> =
                 from_right.iter().filter_map(|column| Some(self.filled(column)?.to_vec())).collect();
             blank.push(Buffer::from(&[&before[..], &fills.join(&self.delimiter()[..]), &after].concat()[..]));
-            left.push(Piece { items: self.items(from_left, self.left), ..Piece::default() });
-            right.push(Piece { before, items: self.items(from_right, self.right), after });
+            left.push(Piece {
+                items: self.items(from_left, Side::Left, columns.merged, "both"),
+                ..Piece::default()
+            });
+            right.push(Piece {
+                before,
+                items: self.items(from_right, Side::Right, columns.merged, "both"),
+                after,
+            });
         }
         let frame = RowFrame::new(self.syntax, self.row_end);
         Layout { syntax: self.syntax, left, right, blank: Shape::constant_entry(&blank), frame }
     }
 
-    /// The layout of right rows that matched nothing. Their keys stand in the left's key columns.
-    pub fn right_only(&self, keys: &[(Column, Column)]) -> Layout {
-        let mut items = Vec::new();
-        for run in self.columns.list.chunk_by(|a, b| a.side == b.side) {
+    /// The layout of right rows that matched nothing, after a null if they are `located`. Their keys stand in the
+    /// left's key columns.
+    pub fn right_only(&self, columns: &Columns, keys: &[(Column, Column)], located: bool) -> Layout {
+        let mut items: Vec<Item> =
+            located.then(|| Item::Constant(self.constant("", Value::Null))).into_iter().collect();
+        for run in columns.list.chunk_by(|a, b| a.side == b.side) {
             match run[0].side {
-                Side::Right => items.extend(self.items(run, self.right)),
+                Side::Right => items.extend(self.items(run, Side::Right, columns.merged, "right_only")),
                 Side::Left => items.extend(run.iter().filter_map(|column| self.stand_in(column, keys))),
             }
         }
-        self.one_sided(items)
-    }
-
-    fn one_sided(&self, items: Vec<Item>) -> Layout {
         Layout {
             syntax: self.syntax,
             left: vec![Piece { items, ..Piece::default() }],

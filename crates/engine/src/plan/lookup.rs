@@ -2,6 +2,7 @@
 
 use keyjoin_kernel::{Column, Path};
 
+use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::{Result, Stop, usage};
 use crate::input::names::{Name, positions};
@@ -27,7 +28,9 @@ impl<'a> Lookup<'a> {
         Self { input, watch: Watch::default(), context }
     }
 
-    pub fn finish(self) -> Result<()> {
+    /// Tells the input which `columns` the plan reads, and which names it depends on.
+    pub fn finish(self, columns: Vec<usize>, budget: &mut Budget) -> Result<()> {
+        self.input.read_only(columns, budget)?;
         self.input.watch_for(self.watch, self.context)
     }
 
@@ -54,20 +57,20 @@ impl<'a> Lookup<'a> {
         let Input { schema, sample, side, .. } = &*self.input;
         let input = self.input.name();
         match name {
-            Name::Text(text) if self.input.is_json() && sample.complete && sample.batch.rows() == 0 => {
+            Name::Text(text) if self.input.is_json() && sample.complete && sample.rows == 0 => {
                 Ok(Named { name: text.clone(), column: Column { index: None, path: None } })
             }
             Name::Position(position) => {
                 let columns = counted(schema.names.len() as u64, "column");
                 usage(format!(
                     "{input} has no column {position}: it has {columns} ({})",
-                    self.input.description
+                    self.input.traits.description
                 ))
             }
             Name::Text(text) => {
                 let advice = match nearest(&schema.names, text) {
                     Some(nearest) => format!("did you mean {}?", quoted(nearest)),
-                    None if self.input.is_json() => "a path into nested objects is written a.b".to_owned(),
+                    None if self.input.may_nest() => "a path into nested objects is written a.b".to_owned(),
                     None => {
                         format!("if it has no header, give the key's position or {}", side.option("columns"))
                     }
@@ -102,21 +105,21 @@ impl<'a> Lookup<'a> {
                 quoted(text),
                 first + 1,
                 second + 1,
-                if self.input.is_json() { "" } else { ", with --header" }
+                if self.input.may_nest() { "" } else { ", with --header" }
             )),
         }
     }
 
     /// The way into nested JSON that `text` spells, if some record has a value there.
     fn path(&mut self, text: &str) -> Result<Option<Path>> {
+        if !self.input.may_nest() {
+            return Ok(None);
+        }
         for (dot, _) in text.rmatch_indices('.') {
-            if !self.input.is_json() {
-                break;
-            }
             self.watch.names.insert(text[..dot].to_owned());
             let [head] = positions(&self.input.schema.names, &text[..dot])[..] else { continue };
             let path = Path { head, steps: text[dot + 1..].split('.').map(str::to_owned).collect() };
-            if self.input.has_member(&Column { index: None, path: Some(path.clone()) }, self.context)? {
+            if self.input.has_member(&path, self.context)? {
                 return Ok(Some(path));
             }
         }

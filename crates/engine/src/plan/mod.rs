@@ -2,98 +2,213 @@
 
 mod columns;
 mod format;
+mod keys;
 mod layout;
 mod lookup;
+mod parquet;
+mod step;
 
-use keyjoin_kernel::key::{KeyReader, KeyRules};
-use keyjoin_kernel::table::{self, Shape};
+use keyjoin_kernel::Column;
+use keyjoin_kernel::cell::Syntax;
+use keyjoin_kernel::key::KeyReader;
+use keyjoin_kernel::render::Piece;
+use keyjoin_kernel::table::{Keep, Shape};
 
+use self::columns::Columns;
 pub(crate) use self::format::OutputFormat;
 pub(crate) use self::layout::Layout;
-use self::layout::Layouts;
+use self::layout::{Layouts, Sides};
 use self::lookup::Lookup;
+pub(crate) use self::parquet::ParquetPlan;
+pub(crate) use self::step::Step;
+use crate::How;
+use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::Result;
 use crate::input::Input;
-use crate::input::names::Name;
-use crate::{How, Keep, Options};
 
 pub(crate) struct Plan {
     pub how: How,
-    pub keep: table::Keep,
     pub left_keys: KeyReader,
-    pub right_keys: KeyReader,
-    /// The left and the right name of each part of the key.
+    pub build: Build,
+    /// The left and the right name of each part of the key, and of the as-of column.
     pub key_names: Vec<(String, String)>,
+    pub time_names: Option<(String, String)>,
+    pub main: OutputPlan,
+    pub unmatched_left: Option<OutputPlan>,
+    pub unmatched_right: Option<OutputPlan>,
+    /// The name that each of the main output's columns from the right has there.
+    pub right_names: Vec<String>,
+}
+
+/// How rows become a table's entries.
+pub(crate) struct Build {
+    pub keys: KeyReader,
+    pub pieces: Vec<Piece>,
+    pub syntax: Syntax,
+    pub shape: Shape,
+    pub keep: Keep,
+    /// About what share of a row's bytes an entry holds.
+    pub share: f64,
+}
+
+/// One output's format and rows.
+pub(crate) struct OutputPlan {
     pub format: OutputFormat,
     pub names: Vec<String>,
     /// Whether the names are worth a header.
     pub named: bool,
-    /// Rows that have a left row.
+    /// The rows that come of the left input or, in a file of unmatched right rows, of the right.
     pub layout: Layout,
-    /// Rows that have none, in a join that writes them.
+    /// The rows that have no left row, in a join that writes them.
     pub right_only: Option<Layout>,
-    /// About what share of a right row's bytes a table must hold.
-    pub right_share: f64,
+    pub parquet: Option<ParquetPlan>,
+}
+
+/// The formats of a join's outputs.
+pub(crate) struct Formats {
+    pub main: OutputFormat,
+    pub unmatched_left: Option<OutputFormat>,
+    pub unmatched_right: Option<OutputFormat>,
 }
 
 impl Plan {
-    /// Plans a join on `keys`, and tells the inputs which late names would make the plan wrong.
+    /// Plans a join. It tells the inputs which columns it reads and which late names would make it wrong, and
+    /// takes the memory that their formats need from the budget.
     pub fn new(
-        options: &Options,
-        keys: &[(Name, Name)],
-        format: OutputFormat,
+        step: &Step,
+        formats: Formats,
         left: &mut Input,
         right: &mut Input,
-        context: &Context,
+        context: &mut Context,
     ) -> Result<Self> {
-        let how = options.right.how;
+        let (how, mut budget) = (step.right.how, context.budget.clone());
         let (mut left, mut right) = (Lookup::new(left, context), Lookup::new(right, context));
-        let (mut key_pairs, mut key_names) = (Vec::new(), Vec::new());
-        for (left_name, right_name) in keys {
-            let (left_key, right_key) = (left.find(left_name)?, right.find(right_name)?);
-            key_pairs.push((left_key.column, right_key.column));
-            key_names.push((left_key.name, right_key.name));
-        }
-        let columns =
-            columns::choose(&options.columns, how, format.syntax, &key_pairs, &mut left, &mut right)?;
-        let layouts =
-            Layouts::new(&columns, &format, options.columns.fill.as_deref(), left.input, right.input)?;
-        let reader =
-            |columns| KeyReader { columns, rules: KeyRules { exact: options.exact }, hasher: context.hasher };
-        let (left_columns, right_columns) = key_pairs.iter().cloned().unzip();
-        let right_columns_held = columns.right().count() + keys.len();
+        let keys = keys::resolve(step, &mut left, &mut right, context.hasher)?;
+        let pairs: Vec<(Column, Column)> =
+            keys.left.columns.iter().cloned().zip(keys.right.columns.iter().cloned()).collect();
+        let columns = columns::choose(&step.columns, how, &formats.main, &pairs, &mut left, &mut right)?;
+        let sides = Sides { left: left.input, right: right.input };
+        let main = OutputPlan::new(
+            &columns,
+            formats.main,
+            sides,
+            how,
+            step.columns.fill.as_deref(),
+            &pairs,
+            &mut budget,
+        )?;
+        let mut as_read = |format: Option<OutputFormat>, lookup: &mut Lookup| {
+            let plan = format.map(|format| {
+                let columns = columns::as_read(&format, lookup);
+                let sides = Sides { left: lookup.input, right: lookup.input };
+                OutputPlan::new(&columns, format, sides, How::Anti, None, &[], &mut budget)
+            });
+            plan.transpose()
+        };
+        let (unmatched_left, unmatched_right) =
+            (as_read(formats.unmatched_left, &mut left)?, as_read(formats.unmatched_right, &mut right)?);
+        let numbered = main.right_only.is_some() || unmatched_right.is_some() || step.time.is_some();
+        let right_names = &right.input.schema.names;
         let plan = Self {
             how,
-            keep: match (options.keep, how) {
-                (Some(Keep::First), _) => table::Keep::First,
-                (Some(Keep::Last), _) => table::Keep::Last,
-                (None, How::Semi | How::Anti) => table::Keep::Any,
-                (None, _) => table::Keep::All,
+            left_keys: keys.left,
+            build: Build {
+                keys: keys.right,
+                pieces: main.layout.right.clone(),
+                syntax: main.layout.syntax,
+                shape: Shape { pieces: main.layout.right.len(), numbered, timed: step.time.is_some() },
+                keep: keys.keep,
+                share: ((columns.right().count() + pairs.len()) as f64 / right_names.len().max(1) as f64)
+                    .min(1.0),
             },
-            left_keys: reader(left_columns),
-            right_keys: reader(right_columns),
-            key_names,
-            named: left.input.schema.named || right.input.schema.named || columns.renamed,
-            layout: layouts.joined(),
-            right_only: how.keeps_right().then(|| layouts.right_only(&key_pairs)),
-            right_share: (right_columns_held as f64 / right.input.schema.names.len().max(1) as f64).min(1.0),
-            names: columns.list.iter().map(|column| column.name.clone()).collect(),
-            format,
+            key_names: keys.names,
+            time_names: keys.time_names,
+            right_names: columns
+                .right()
+                .filter_map(|output| right_names.get(output.column.index?).cloned())
+                .collect(),
+            main,
+            unmatched_left,
+            unmatched_right,
         };
-        left.finish()?;
-        right.finish()?;
+        let left_layouts = [Some(&plan.main), plan.unmatched_left.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(|output| &output.layout);
+        left.finish(
+            columns_read(&plan.left_keys, left_layouts.flat_map(|layout| &layout.left)),
+            &mut budget,
+        )?;
+        let right_pieces = plan.right_layouts().flat_map(|layout| &layout.left).chain(&plan.build.pieces);
+        right.finish(columns_read(&plan.build.keys, right_pieces), &mut budget)?;
+        context.budget = budget;
         Ok(plan)
+    }
+
+    /// The layouts of rows that a second scan of the right input writes.
+    fn right_layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.main.right_only.iter().chain(self.unmatched_right.as_ref().map(|output| &output.layout))
     }
 
     /// Whether the right input is read a second time, for its unmatched rows.
     pub fn rescans_right(&self) -> bool {
-        self.right_only.is_some()
+        self.right_layouts().next().is_some()
     }
+}
 
-    /// The shape of the right side's entries.
-    pub fn shape(&self) -> Shape {
-        Shape { pieces: self.layout.right.len(), numbered: self.rescans_right() }
+fn columns_read<'a>(keys: &KeyReader, pieces: impl Iterator<Item = &'a Piece>) -> Vec<usize> {
+    let key_columns = keys.columns.iter().chain(keys.time.as_ref().map(|time| &time.column));
+    key_columns.flat_map(Column::sources).chain(pieces.flat_map(Piece::columns)).collect()
+}
+
+impl Build {
+    /// A table of an input's keys alone.
+    pub fn of_keys(keys: &KeyReader) -> Self {
+        let keys = KeyReader { time: None, ..keys.clone() };
+        Self {
+            keys,
+            pieces: Vec::new(),
+            syntax: Syntax::Raw,
+            shape: Shape::bare(0),
+            keep: Keep::Any,
+            share: 0.25,
+        }
+    }
+}
+
+impl OutputPlan {
+    fn new(
+        columns: &Columns,
+        format: OutputFormat,
+        sides: Sides,
+        how: How,
+        fill: Option<&str>,
+        keys: &[(Column, Column)],
+        budget: &mut Budget,
+    ) -> Result<Self> {
+        let layouts = Layouts::new(&format, fill, sides)?;
+        let parquet = (format.syntax == Syntax::Packed)
+            .then(|| ParquetPlan::new(columns, sides, how, fill, budget))
+            .transpose()?;
+        let (layout, right_only) = match &parquet {
+            None => (layouts.joined(columns), layouts.right_only(columns, keys, false)),
+            Some(parquet) => {
+                let [with_left, without] = parquet.packed(columns, sides);
+                (
+                    layouts.joined(&with_left),
+                    layouts.right_only(&without, &parquet::packed_keys(keys, sides), parquet.left.is_some()),
+                )
+            }
+        };
+        Ok(Self {
+            names: columns.list.iter().map(|column| column.name.clone()).collect(),
+            named: sides.left.schema.named || sides.right.schema.named || columns.renamed,
+            right_only: how.keeps_right().then_some(right_only),
+            format,
+            layout,
+            parquet,
+        })
     }
 }
 

@@ -1,29 +1,35 @@
-//! Each record's canonical key and its hash.
+//! Each record's canonical key and its hash, and in an as-of join its time.
 
 mod canonical;
 mod filter;
 mod hash;
+mod number;
 mod plain;
+mod time;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-pub use self::canonical::KeyRules;
+pub use self::canonical::{EMPTY_KEY, KeyRules};
 pub use self::filter::KeyFilter;
 pub use self::hash::{Hasher, partition_of};
+pub use self::number::{FIXED_PLACES, as_decimal};
 use self::plain::PlainCells;
+pub use self::time::{DateFormat, TimeKind, TimeReader, Tolerance};
 use crate::cell::Syntax;
 use crate::{Batch, Buffer, Column, Fault, Span};
 
-/// Stands between the parts of a composite key. UTF-8 never holds it.
-pub const PART_SEPARATOR: u8 = 0xff;
+/// Follows each part of a composite key. UTF-8 never holds it.
+pub const PART_END: u8 = 0xff;
 
-/// The keys of a batch, row by row.
+/// The keys of some rows.
 #[derive(Debug, Default)]
 pub struct Keys {
-    /// Where each canonical key is in the batch's text. An empty one matches nothing.
+    /// Where each canonical key is in the rows' text. An empty one matches nothing.
     pub spans: Vec<Span>,
     /// Each key's hash.
     pub hashes: Vec<u64>,
+    /// Each row's time, in an as-of join.
+    pub times: Vec<i128>,
     parts: Vec<Vec<Span>>,
     decoded: Buffer,
     derived: Buffer,
@@ -39,9 +45,9 @@ impl Keys {
     #[inline]
     pub fn select(&self, rows: &mut Vec<u32>, wanted: impl Fn(u64) -> bool) -> u64 {
         rows.resize(self.spans.len(), 0);
-        let mut count = 0;
+        let (selected, mut count) = (&mut rows[..], 0);
         for (row, (key, &hash)) in (0..).zip(self.spans.iter().zip(&self.hashes)) {
-            rows[count] = row;
+            selected[count] = row;
             count += usize::from((key.len > 0) & wanted(hash));
         }
         rows.truncate(count);
@@ -52,12 +58,14 @@ impl Keys {
 /// Finds one side's keys.
 #[derive(Clone)]
 pub struct KeyReader {
-    /// The key's columns.
+    /// The key's columns. With none, all rows have one key.
     pub columns: Vec<Column>,
     /// How they compare.
     pub rules: KeyRules,
     /// The hash, which both sides must share.
     pub hasher: Hasher,
+    /// The as-of column. A row that has no time gets an empty key.
+    pub time: Option<TimeReader>,
 }
 
 impl KeyReader {
@@ -68,39 +76,52 @@ impl KeyReader {
 
     #[inline(always)]
     fn read_with<S: Simd>(&self, simd: S, batch: &mut Batch, keys: &mut Keys) -> Result<(), Fault> {
-        keys.parts.resize_with(self.columns.len(), Vec::new);
-        for (column, part) in self.columns.iter().zip(&mut keys.parts) {
+        let Keys { spans, hashes, times, parts, decoded, derived } = keys;
+        parts.resize_with(self.columns.len() + usize::from(self.time.is_some()), Vec::new);
+        let time_column = self.time.as_ref().map(|time| &time.column);
+        for (column, part) in self.columns.iter().chain(time_column).zip(&mut *parts) {
             batch.cells(column, part)?;
             let syntax = batch.syntax_of(column);
-            let cells = PlainCells::of(syntax);
-            let (text, len) = (batch.text.padded(), batch.text.len());
-            keys.derived.clear();
+            let (cells, text, len) = (PlainCells::of(syntax), batch.text.padded(), batch.text.len());
+            derived.clear();
             for cell in part {
-                *cell = match cells.as_canonical(simd, text, *cell) {
+                *cell = match cells.as_tidy(simd, text, *cell) {
                     Some(key) => key,
-                    None => {
-                        self.derive(syntax, &text[cell.range()], len, &mut keys.decoded, &mut keys.derived)
-                    }
+                    None => self.tidy(syntax, &text[cell.range()], len, decoded, derived),
                 };
             }
-            batch.text.extend(&keys.derived);
+            batch.text.extend(derived);
         }
-        if let [only] = &mut keys.parts[..] {
-            std::mem::swap(&mut keys.spans, only);
-        } else {
-            join_parts(batch, keys);
+        let (parts, time_cells) = parts.split_at_mut(self.columns.len());
+        for part in parts.iter_mut().filter(|_| self.rules.relaxes()) {
+            let (text, len) = (batch.text.padded(), batch.text.len());
+            derived.clear();
+            for key in part {
+                let start = len + derived.len();
+                self.rules.relax(text, *key, derived);
+                *key = Span::new(start, len + derived.len());
+            }
+            batch.text.extend(derived);
+        }
+        parts.iter_mut().for_each(|part| shorten(batch, part));
+        match parts {
+            [only] => std::mem::swap(spans, only),
+            parts => join_parts(batch, parts, spans, derived),
+        }
+        if let Some(time) = &self.time {
+            self.read_times(time, batch, &time_cells[0], spans, times)?;
         }
         let (text, hasher) = (batch.text.padded(), self.hasher);
-        keys.hashes.resize(keys.spans.len(), 0);
-        for (hash, &key) in keys.hashes.iter_mut().zip(&keys.spans) {
+        hashes.resize(spans.len(), 0);
+        for (hash, &key) in hashes.iter_mut().zip(&*spans) {
             *hash = hasher.hash(text, key);
         }
         Ok(())
     }
 
-    /// Appends a cell's canonical form to `derived`, and returns where it will be once that follows `len` bytes.
+    /// Appends a cell's tidy value to `derived`, and returns where it will be once that follows `len` bytes.
     #[inline(never)]
-    fn derive(
+    fn tidy(
         &self,
         syntax: Syntax,
         cell: &[u8],
@@ -109,25 +130,66 @@ impl KeyReader {
         derived: &mut Buffer,
     ) -> Span {
         let start = len + derived.len();
-        self.rules.canonicalize(syntax.decode(cell, decoded), derived);
+        self.rules.tidy(syntax.decode(cell, decoded), derived);
         Span::new(start, len + derived.len())
+    }
+
+    #[inline(never)]
+    fn read_times(
+        &self,
+        time: &TimeReader,
+        batch: &Batch,
+        cells: &[Span],
+        keys: &mut [Span],
+        times: &mut Vec<i128>,
+    ) -> Result<(), Fault> {
+        times.resize(cells.len(), 0);
+        for (row, cell) in cells.iter().enumerate() {
+            let text = batch.text[cell.range()].trim_ascii();
+            if self.rules.is_null(text) {
+                keys[row].len = 0;
+            } else {
+                times[row] = time
+                    .parse(text, self.rules.date_format.as_ref())
+                    .map_err(|problem| problem.at(batch.offset(row)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Replaces each long key by its start and its BLAKE3 hash, so that no key takes much memory anywhere.
+#[inline(always)]
+fn shorten(batch: &mut Batch, keys: &mut [Span]) {
+    const LONGEST: u32 = 1024;
+    if keys.iter().fold(0, |longest, key| key.len.max(longest)) <= LONGEST {
+        return;
+    }
+    for key in keys.iter_mut().filter(|key| key.len > LONGEST) {
+        let text = &batch.text[key.range()];
+        // No other key holds this mark after its first byte.
+        let short = [&text[..256], &[EMPTY_KEY], blake3::hash(text).to_hex().as_bytes()].concat();
+        *key = Span::new(batch.text.len(), batch.text.len() + short.len());
+        batch.text.extend(&short);
     }
 }
 
 #[inline(always)]
-fn join_parts(batch: &mut Batch, keys: &mut Keys) {
-    keys.spans.clear();
-    keys.derived.clear();
+fn join_parts(batch: &mut Batch, parts: &[Vec<Span>], keys: &mut Vec<Span>, derived: &mut Buffer) {
+    keys.clear();
+    derived.clear();
     let len = batch.text.len();
     for row in 0..batch.rows() {
-        let start = keys.derived.len();
-        if keys.parts.iter().all(|part| part[row].len > 0) {
-            for part in &keys.parts {
-                keys.derived.extend_from(batch.text.padded(), part[row]);
-                keys.derived.push(PART_SEPARATOR);
+        let start = derived.len();
+        if parts.is_empty() {
+            derived.push(EMPTY_KEY);
+        } else if parts.iter().all(|part| part[row].len > 0) {
+            for part in parts {
+                derived.extend_from(batch.text.padded(), part[row]);
+                derived.push(PART_END);
             }
         }
-        keys.spans.push(Span::new(len + start, len + keys.derived.len()));
+        keys.push(Span::new(len + start, len + derived.len()));
     }
-    batch.text.extend(&keys.derived);
+    batch.text.extend(derived);
 }

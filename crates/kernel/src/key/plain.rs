@@ -1,4 +1,4 @@
-//! Tells the cells that are their own canonical key, as most are, without decoding them.
+//! Tells the cells that are trimmed and in NFC already, as most are, without decoding them.
 
 use fearless_simd::{mask8x32, prelude::*, u8x32};
 
@@ -21,6 +21,7 @@ impl PlainCells {
         let or_none = |exists: bool, byte: u8| if exists { byte } else { 0xff };
         match syntax {
             Syntax::Json => Self { quote: b'"', escape: b'\\', null: b'n' },
+            Syntax::Raw | Syntax::Native | Syntax::Packed => Self { quote: 0xff, escape: 0xff, null: 0xff },
             Syntax::Delimited(dialect) => Self {
                 quote: or_none(dialect.quoting, b'"'),
                 escape: b'"',
@@ -29,9 +30,9 @@ impl PlainCells {
         }
     }
 
-    /// Where a cell of a padded `text` holds its canonical key, if it surely does.
+    /// Where a cell of a padded `text` holds its tidy value, if it surely does.
     #[inline(always)]
-    pub fn as_canonical<S: Simd>(self, simd: S, text: &[u8], cell: Span) -> Option<Span> {
+    pub fn as_tidy<S: Simd>(self, simd: S, text: &[u8], cell: Span) -> Option<Span> {
         let first = text[cell.start as usize];
         if cell.len == 0 || first == self.null {
             return None;
@@ -88,7 +89,7 @@ mod tests {
         let is_plain = |character: &char| {
             let text = Buffer::from(character.to_string().as_bytes());
             let cell = Span::new(0, text.len());
-            dispatch!(Level::new(), simd => cells.as_canonical(simd, text.padded(), cell)).is_some()
+            dispatch!(Level::new(), simd => cells.as_tidy(simd, text.padded(), cell)).is_some()
         };
         let plain: Vec<char> = ('#'..=char::MAX).filter(is_plain).collect();
         assert!(['a', 'é', 'я', '商', '한', '（'].iter().all(|character| plain.contains(character)));

@@ -7,7 +7,7 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, dispatch};
 
 use self::transcode::Transcoder;
-use crate::batch::{ABSENT, Located, Member};
+use crate::batch::{HeldIn, Located, Member};
 use crate::cell::{Syntax, Value};
 use crate::scan::json;
 use crate::{Batch, Buffer, Column, Fault, Problem, Span};
@@ -15,7 +15,7 @@ use crate::{Batch, Buffer, Column, Fault, Problem, Span};
 /// Something to write for each record. A label is what precedes a value in JSON: `,"name":`.
 #[derive(Clone, Debug)]
 pub enum Item {
-    /// Neighbouring columns, in delimited output.
+    /// Neighbouring columns, in any output but JSON.
     Columns(Range<usize>),
     /// One cell after its label. In JSON, neither is written for an absent member.
     Cell(Buffer, Column),
@@ -41,6 +41,17 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// The columns that it reads of a batch that is held in columns.
+    pub fn columns(&self) -> Vec<usize> {
+        let of_item = |item: &Item| match item {
+            Item::Columns(columns) => columns.clone().collect(),
+            Item::Cell(_, column) => column.sources().collect(),
+            Item::Nested(_, cells, _) => cells.iter().flat_map(|(_, column)| column.sources()).collect(),
+            Item::Constant(_) | Item::Members(_) | Item::Record => Vec::new(),
+        };
+        self.items.iter().flat_map(of_item).collect()
+    }
+
     /// About how many bytes the piece holds beyond a record's own.
     pub fn overhead(&self) -> usize {
         let item = |item: &Item| match item {
@@ -71,13 +82,14 @@ impl Rendered {
         if self.verbatim { batch.text.padded() } else { self.bytes.padded() }
     }
 
-    /// Renders `piece` for these rows of a batch.
+    /// Renders `piece` for these rows of a batch. Escapes may add to a row until it has `longest` bytes.
     pub fn render(
         &mut self,
         batch: &Batch,
         rows: &[u32],
         piece: &Piece,
         target: Syntax,
+        longest: usize,
     ) -> Result<(), Fault> {
         self.spans.clear();
         self.verbatim = true;
@@ -95,7 +107,7 @@ impl Rendered {
             }
             items => {
                 self.verbatim = false;
-                return dispatch!(Level::new(), simd => self.write_rows(simd, batch, rows, items, target));
+                return dispatch!(Level::new(), simd => self.write_rows(simd, batch, rows, items, target, longest));
             }
         }
         Ok(())
@@ -109,6 +121,7 @@ impl Rendered {
         rows: impl Iterator<Item = usize>,
         items: &[Item],
         target: Syntax,
+        longest: usize,
     ) -> Result<(), Fault> {
         self.bytes.clear();
         let runs_of = |item: &Item| match item {
@@ -120,8 +133,7 @@ impl Rendered {
             simd,
             batch,
             target,
-            own: Transcoder::new(simd, batch.syntax, target),
-            json: Transcoder::new(simd, Syntax::Json, target),
+            most: 0,
             verbatim: is_spelled_for(batch, target),
             out: &mut self.bytes,
             scratch: &mut self.scratch,
@@ -129,6 +141,7 @@ impl Rendered {
         };
         for row in rows {
             let start = writer.out.len();
+            writer.most = start.saturating_add(longest);
             for (index, (item, runs)) in items.iter().zip(&runs).enumerate() {
                 if index > 0 {
                     writer.delimit();
@@ -161,7 +174,7 @@ fn runs(batch: &Batch, columns: Range<usize>) -> Vec<Run> {
 
 /// Whether the batch's cells and delimiters are valid output as they stand.
 fn is_spelled_for(batch: &Batch, target: Syntax) -> bool {
-    !batch.named && batch.syntax == target && !batch.grid.padded && !batch.grid.stray_quotes
+    batch.held_in == HeldIn::Grid && batch.syntax == target && !batch.grid.padded && !batch.grid.stray_quotes
 }
 
 /// A JSON record without its closing brace; nothing if it has no members.
@@ -175,8 +188,8 @@ struct RowWriter<'a, S: Simd> {
     simd: S,
     batch: &'a Batch,
     target: Syntax,
-    own: Transcoder<S>,
-    json: Transcoder<S>,
+    /// The size that the current row may not take the output past.
+    most: usize,
     verbatim: bool,
     out: &'a mut Buffer,
     scratch: &'a mut Buffer,
@@ -193,7 +206,7 @@ impl<S: Simd> RowWriter<'_, S> {
 
     #[inline(always)]
     fn cell(&mut self, row: usize, syntax: Syntax, cell: Span) -> Result<(), Fault> {
-        let transcoder = if syntax == Syntax::Json { &self.json } else { &self.own };
+        let transcoder = Transcoder::new(self.simd, syntax, self.target, self.most);
         let written = transcoder.cell(self.batch.text.padded(), cell, self.out, self.scratch);
         written.map_err(|problem| problem.at(self.batch.offset(row)))
     }
@@ -209,14 +222,17 @@ impl<S: Simd> RowWriter<'_, S> {
                     }
                     match run {
                         Run::Constant(value) => self.cell(row, Syntax::Json, *value)?,
-                        Run::Own(columns) if batch.named => self.member_values(row, columns.clone())?,
-                        Run::Own(columns) => self.grid_cells(row, columns.clone())?,
+                        Run::Own(columns) => match batch.held_in {
+                            HeldIn::Grid => self.grid_cells(row, columns.clone())?,
+                            HeldIn::Objects => self.member_values(row, columns.clone())?,
+                            HeldIn::Columns => self.column_cells(row, columns.clone())?,
+                        },
                     }
                 }
             }
             Item::Cell(label, column) => {
                 let (syntax, cell) = (batch.syntax_of(column), batch.cell(row, column)?);
-                if !(cell == ABSENT && syntax == Syntax::Json && self.target == Syntax::Json) {
+                if !(cell == Span::NULL && syntax == Syntax::Json && self.target == Syntax::Json) {
                     self.out.extend_buffer(label);
                     self.cell(row, syntax, cell)?;
                 }
@@ -245,7 +261,13 @@ impl<S: Simd> RowWriter<'_, S> {
         let run = batch.grid.run(row, columns.start, columns.end - 1);
         if self.verbatim {
             self.out.extend_from(batch.text.padded(), run);
-        } else if batch.grid.padded || !self.own.redelimit(batch.text.padded(), run, self.out) {
+        } else if batch.grid.padded
+            || !Transcoder::new(self.simd, batch.syntax, self.target, self.most).redelimit(
+                batch.text.padded(),
+                run,
+                self.out,
+            )
+        {
             for column in columns.clone() {
                 if column > columns.start {
                     self.delimit();
@@ -256,14 +278,26 @@ impl<S: Simd> RowWriter<'_, S> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn column_cells(&mut self, row: usize, columns: Range<usize>) -> Result<(), Fault> {
+        for column in columns.clone() {
+            if column > columns.start {
+                self.delimit();
+            }
+            let (syntax, cell) = self.batch.column_cell(row, column);
+            self.cell(row, syntax, cell)?;
+        }
+        Ok(())
+    }
+
     /// Writes a JSON record's values as neighbouring cells.
     #[inline(always)]
     fn member_values(&mut self, row: usize, columns: Range<usize>) -> Result<(), Fault> {
         self.values.clear();
-        self.values.resize(columns.len(), ABSENT);
+        self.values.resize(columns.len(), Span::NULL);
         for member @ &Member { column, value, .. } in self.batch.objects.members(row) {
             if let Some(slot) = self.values.get_mut((column as usize).wrapping_sub(columns.start))
-                && std::mem::replace(slot, value) != ABSENT
+                && std::mem::replace(slot, value) != Span::NULL
             {
                 return Err(self.batch.repeated(member));
             }
@@ -282,7 +316,8 @@ impl<S: Simd> RowWriter<'_, S> {
         let mut object = Buffer::default();
         for (opening, column) in cells {
             object.extend(opening);
-            let transcoder = Transcoder::new(self.simd, self.batch.syntax_of(column), Syntax::Json);
+            let transcoder =
+                Transcoder::new(self.simd, self.batch.syntax_of(column), Syntax::Json, self.most);
             let cell = self.batch.cell(row, column)?;
             transcoder.cell(self.batch.text.padded(), cell, &mut object, self.scratch).map_err(place)?;
         }

@@ -3,7 +3,7 @@
 use fearless_simd::{mask8x32, prelude::*, u8x32};
 
 use crate::buffer::block;
-use crate::cell::{Dialect, Syntax, Value};
+use crate::cell::{Dialect, PACKED_NATIVE, Syntax, Value};
 use crate::{Buffer, Problem, Span};
 
 pub(super) struct Transcoder<S: Simd> {
@@ -12,13 +12,15 @@ pub(super) struct Transcoder<S: Simd> {
     to: Syntax,
     /// The target's delimiter, or a quote if it has none.
     delimiter: u8,
+    /// The size that escapes may not take the output past.
+    most: usize,
 }
 
 impl<S: Simd> Transcoder<S> {
     #[inline(always)]
-    pub fn new(simd: S, from: Syntax, to: Syntax) -> Self {
+    pub fn new(simd: S, from: Syntax, to: Syntax, most: usize) -> Self {
         let delimiter = if let Syntax::Delimited(dialect) = to { dialect.delimiter } else { b'"' };
-        Self { simd, from, to, delimiter }
+        Self { simd, from, to, delimiter, most }
     }
 
     /// The bytes that some syntax quotes or escapes.
@@ -49,24 +51,29 @@ impl<S: Simd> Transcoder<S> {
         scratch: &mut Buffer,
     ) -> Result<(), Problem> {
         let first = if cell.len == 0 { 0 } else { text[cell.start as usize] };
-        let quoted = first == b'"' && !matches!(self.from, Syntax::Delimited(Dialect { quoting: false, .. }));
+        let is_json = self.from == Syntax::Json;
+        let quoted = first == b'"'
+            && (is_json || matches!(self.from, Syntax::Delimited(Dialect { quoting: true, .. })));
         let inner = if quoted { Span { start: cell.start + 1, len: cell.len - 2 } } else { cell };
-        match (self.from, self.to) {
-            (Syntax::Json, Syntax::Json) if !matches!(first, 0 | b'{' | b'[') => out.extend_from(text, cell),
-            (Syntax::Delimited(_), Syntax::Delimited(to)) if quoted && to.quoting => {
-                out.extend_from(text, cell)
-            }
-            (Syntax::Delimited(_), Syntax::Json) if self.is_plain(text, inner) => {
+        let is_bare = matches!(self.from, Syntax::Raw | Syntax::Native);
+        if (is_bare && cell == Span::NULL) || (is_json && matches!(first, 0 | b'n')) {
+            return self.to.encode(Value::Null, out);
+        }
+        match self.to {
+            Syntax::Json if is_json && !matches!(first, b'{' | b'[') => out.extend_from(text, cell),
+            Syntax::Json if !is_json && self.is_plain(text, inner) => {
                 out.push(b'"');
                 out.extend_from(text, inner);
                 out.push(b'"');
             }
-            (from, Syntax::Delimited(_))
-                if !(from == Syntax::Json && matches!(first, 0 | b'n')) && self.is_plain(text, inner) =>
-            {
+            Syntax::Delimited(to) if quoted && !is_json && to.quoting => out.extend_from(text, cell),
+            Syntax::Delimited(_) if self.is_plain(text, inner) => out.extend_from(text, inner),
+            Syntax::Packed if is_bare || self.is_plain(text, inner) => {
+                let native = if self.from == Syntax::Native { PACKED_NATIVE } else { 0 };
+                out.extend(&(inner.len | native).to_le_bytes());
                 out.extend_from(text, inner);
             }
-            _ => return convert(self.from, self.to, &text[cell.range()], out, scratch),
+            _ => return convert(self.from, self.to, self.most, &text[cell.range()], out, scratch),
         }
         Ok(())
     }
@@ -74,7 +81,11 @@ impl<S: Simd> Transcoder<S> {
     /// Appends a run of cells with the target's delimiter between them, if that is all that must change.
     #[inline(always)]
     pub fn redelimit(&self, text: &[u8], run: Span, out: &mut Buffer) -> bool {
-        let Syntax::Delimited(Dialect { delimiter, spaced: false, .. }) = self.from else { return false };
+        let (Syntax::Delimited(Dialect { delimiter, spaced: false, .. }), Syntax::Delimited(_)) =
+            (self.from, self.to)
+        else {
+            return false;
+        };
         let start = out.len();
         out.make_room(start + run.len as usize);
         for done in (0..run.len as usize).step_by(32) {
@@ -95,6 +106,7 @@ impl<S: Simd> Transcoder<S> {
 fn convert(
     from: Syntax,
     to: Syntax,
+    most: usize,
     cell: &[u8],
     out: &mut Buffer,
     scratch: &mut Buffer,
@@ -102,6 +114,9 @@ fn convert(
     match from.decode(cell, scratch) {
         Value::Text(text) if from == Syntax::Json && simdutf8::basic::from_utf8(text).is_err() => {
             Err(Problem::Unwritable("half of a surrogate pair"))
+        }
+        value if out.len() + 6 * cell.len() > most && out.len() + to.encoded_size(value) > most => {
+            Err(Problem::TooLongWritten)
         }
         value => to.encode(value, out),
     }

@@ -24,10 +24,9 @@ pub(super) const MAX_ROWS: usize = 1 << 31;
 // A slot's marks.
 pub(super) const GROUP: u8 = 1;
 pub(super) const MATCHED: u8 = 2;
-pub(super) const MATCHED_AGAIN: u8 = 4;
 
 /// Slots fill from the first. A key whose bucket is full goes to the next.
-#[derive(Default, FromBytes, IntoBytes, KnownLayout)]
+#[derive(Debug, Default, FromBytes, IntoBytes, KnownLayout)]
 #[repr(C, align(64))]
 pub(super) struct Bucket {
     /// Some bits of each key's hash; zero in a free slot.

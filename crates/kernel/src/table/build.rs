@@ -1,10 +1,13 @@
 //! Turning loaded entries into a table, shard by shard.
 
+use std::sync::atomic::AtomicU64;
+
 use fearless_simd::{Level, Simd, dispatch};
 use zerocopy::FromBytes;
 
 use super::bucket::{Bucket, GROUP, MAX_SHARD_BUCKETS, OFFSET_BITS, SHARDS, SLOTS, home, slots_in, tag};
 use super::probe::{Built, Shard};
+use super::timeline::{self, Moment};
 use super::{Entry, Keep, Loaded, Region, Shape, Table};
 use crate::buffer::same_bytes;
 use crate::prefetch::prefetch;
@@ -18,12 +21,15 @@ pub struct Builder<'r> {
     rows: [usize; SHARDS],
     buckets: &'r mut [Bucket],
     groups: &'r mut [u64],
+    counters: &'r mut [AtomicU64],
+    moments: &'r mut [Moment],
     built: Box<[Built; SHARDS]>,
 }
 
 impl<'r> Builder<'r> {
     /// Lays out the shards after what `region` has been loaded with.
-    pub fn new(region: &'r mut Region, loaded: &'r Loaded, shape: Shape) -> Self {
+    pub fn new(region: &'r mut Region, loaded: &'r Loaded) -> Self {
+        let shape = loaded.shape;
         let (entries, rest) = region.bytes_mut().split_at_mut(loaded.end);
         let mut rows = [0; SHARDS];
         for block in &loaded.blocks {
@@ -41,34 +47,43 @@ impl<'r> Builder<'r> {
         }));
         let rest = &mut rest[loaded.end.next_multiple_of(size_of::<Bucket>()) - loaded.end..];
         let (buckets, rest) =
-            <[Bucket]>::mut_from_prefix_with_elems(rest, end).ok().expect("the loader left room");
-        let groups = &mut rest[..8 * (rows.iter().sum::<usize>() + SHARDS)];
-        let groups = <[u64]>::mut_from_bytes(groups).expect("aligned");
-        Self {
-            entries,
-            loaded,
-            shape,
-            shards,
-            rows,
-            buckets,
-            groups,
-            built: Box::new([Built::default(); SHARDS]),
-        }
+            <[Bucket]>::mut_from_prefix_with_elems(rest, end).expect("the loader left room");
+        let members = rows.iter().map(|&rows| group_room(rows)).sum();
+        let (groups, rest) =
+            <[u64]>::mut_from_prefix_with_elems(rest, members).expect("the loader left room");
+        let (counters, rest) =
+            <[AtomicU64]>::mut_from_prefix_with_elems(rest, members / 2).expect("the loader left room");
+        let timed_rows = if shape.timed { rows.iter().sum() } else { 0 };
+        let (moments, _) =
+            <[Moment]>::mut_from_prefix_with_elems(rest, timed_rows).expect("the loader left room");
+        let built = Box::new([Built::default(); SHARDS]);
+        Self { entries, loaded, shape, shards, rows, buckets, groups, counters, moments, built }
     }
 
     /// The work of building, which may be spread over threads.
     pub fn jobs(&mut self) -> impl Iterator<Item = ShardJob<'_>> + Send {
-        let mut buckets = &mut *self.buckets;
-        let mut groups = &mut *self.groups;
-        let mut next_group = 0;
+        let (mut buckets, mut groups) = (&mut *self.buckets, &mut *self.groups);
+        let (mut counters, mut moments) = (&mut *self.counters, &mut *self.moments);
+        let (mut next_group, mut next_moment) = (0, 0);
         let (entries, loaded, shape) = (self.entries, self.loaded, self.shape);
         let shards = self.shards.iter().zip(self.rows).zip(self.built.iter_mut());
         shards.enumerate().map(move |(shard, ((layout, rows), built))| {
-            let first_group = next_group;
-            next_group += rows + 1;
-            let buckets = buckets.split_off_mut(..layout.buckets).expect("laid out");
-            let groups = groups.split_off_mut(..rows + 1).expect("laid out");
-            ShardJob { entries, loaded, shape, shard, buckets, groups, first_group, built }
+            let (first_group, first_moment) = (next_group, next_moment);
+            next_group += group_room(rows);
+            next_moment += if shape.timed { rows } else { 0 };
+            ShardJob {
+                entries,
+                loaded,
+                shape,
+                shard,
+                buckets: buckets.split_off_mut(..layout.buckets).expect("laid out"),
+                groups: groups.split_off_mut(..group_room(rows)).expect("laid out"),
+                counters: counters.split_off_mut(..group_room(rows) / 2).expect("laid out"),
+                moments: moments.split_off_mut(..next_moment - first_moment).expect("laid out"),
+                first_group,
+                first_moment,
+                built,
+            }
         })
     }
 
@@ -78,12 +93,21 @@ impl<'r> Builder<'r> {
             entries: self.entries,
             shape: self.shape,
             keep,
+            rows: self.rows.iter().sum(),
             shards: self.shards,
             buckets: self.buckets,
             groups: self.groups,
+            counters: self.counters,
+            moments: self.moments,
             built: self.built,
         }
     }
+}
+
+/// Room for every row of a shard in its groups, and for their end. It is even, so that a group's counter can be
+/// found at half its index: no group has fewer than two members.
+fn group_room(rows: usize) -> usize {
+    (rows + 1).next_multiple_of(2)
 }
 
 /// The building of one shard.
@@ -94,7 +118,10 @@ pub struct ShardJob<'a> {
     shard: usize,
     buckets: &'a mut [Bucket],
     groups: &'a mut [u64],
+    counters: &'a mut [AtomicU64],
+    moments: &'a mut [Moment],
     first_group: usize,
+    first_moment: usize,
     built: &'a mut Built,
 }
 
@@ -180,9 +207,18 @@ impl<'a> ShardJob<'a> {
         // Entries lie in the order of their rows, so this both gathers each group and orders it.
         self.groups[..grouped].sort_unstable();
         self.groups[grouped] = u64::MAX;
-        for (index, &member) in self.groups[..grouped].iter().enumerate().rev() {
-            let slot = (member >> OFFSET_BITS) as usize;
+        let mut index = 0;
+        for members in self.groups[..grouped].chunk_by(|a, b| a >> OFFSET_BITS == b >> OFFSET_BITS) {
+            let slot = (members[0] >> OFFSET_BITS) as usize;
             self.buckets[slot / SLOTS].set_value(slot, self.first_group + index);
+            *self.counters[index / 2].get_mut() = match self.moments.get_mut(index..index + members.len()) {
+                Some(moments) => {
+                    let times = timeline::sort(members, self.entries, self.shape, moments);
+                    ((self.first_moment + index) as u64) << 32 | times as u64
+                }
+                None => 0,
+            };
+            index += members.len();
         }
     }
 }

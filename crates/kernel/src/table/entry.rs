@@ -4,7 +4,7 @@
 //! end of key, end of piece 1, … (u32 each, from the entry's start) | key | piece 1 | …
 //! ```
 //!
-//! A numbered entry's last piece is its row number.
+//! One more piece follows if an entry is numbered: its row number (u64), and then its time (i128) if it is timed.
 
 use fearless_simd::{Level, dispatch};
 
@@ -20,9 +20,17 @@ pub struct Shape {
     pub pieces: usize,
     /// Whether it holds its row number too.
     pub numbered: bool,
+    /// Whether it holds its time after that.
+    pub timed: bool,
 }
 
 impl Shape {
+    /// The shape of entries that hold nothing but a key and pieces.
+    #[inline(always)]
+    pub const fn bare(pieces: usize) -> Self {
+        Self { pieces, numbered: false, timed: false }
+    }
+
     /// The size of an entry's header.
     #[inline(always)]
     pub fn header(self) -> usize {
@@ -32,7 +40,7 @@ impl Shape {
     /// An entry with these pieces, no key and no number.
     pub fn constant_entry(pieces: &[Buffer]) -> Buffer {
         let mut entry = Buffer::default();
-        let mut end = Shape { pieces: pieces.len(), numbered: false }.header();
+        let mut end = Shape::bare(pieces.len()).header();
         for len in [0].into_iter().chain(pieces.iter().map(Buffer::len)) {
             end += len;
             entry.extend(&(end as u32).to_le_bytes());
@@ -76,11 +84,17 @@ impl Entry<'_> {
         u64::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize))
     }
 
+    /// The time of a timed entry.
+    #[inline(always)]
+    pub fn time(self, shape: Shape) -> i128 {
+        i128::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize + 8))
+    }
+
     /// Appends it with its pieces alone, as a row that has been matched is kept.
     #[inline(always)]
     pub fn append_pieces(self, shape: Shape, out: &mut Buffer) {
         let pieces = Span::new(self.end(0) as usize, self.end(shape.pieces) as usize);
-        let header = Shape { numbered: false, ..shape }.header() as u32;
+        let header = Shape::bare(shape.pieces).header() as u32;
         for part in 0..=shape.pieces {
             out.extend(&(self.end(part) - pieces.start + header).to_le_bytes());
         }
@@ -115,20 +129,20 @@ pub struct NewEntries<'a> {
     pub pieces: &'a [Piece],
     /// Those pieces, rendered for `rows`.
     pub rendered: &'a [Rendered],
-    /// The number of the batch's first row, if entries are numbered.
-    pub first_number: Option<u64>,
+    /// The shape of the entries.
+    pub shape: Shape,
+    /// The number of the batch's first row.
+    pub first_number: u64,
 }
 
 impl NewEntries<'_> {
-    /// The shape of the entries.
-    pub fn shape(&self) -> Shape {
-        Shape { pieces: self.pieces.len(), numbered: self.first_number.is_some() }
-    }
-
     /// The size of them all.
     pub fn size(&self) -> usize {
         let glue: usize = self.pieces.iter().map(|piece| piece.before.len() + piece.after.len()).sum();
-        let fixed = self.shape().header() + glue + self.first_number.map_or(0, |_| 8);
+        let fixed = self.shape.header()
+            + glue
+            + 8 * usize::from(self.shape.numbered)
+            + 16 * usize::from(self.shape.timed);
         let keys = self.rows.iter().map(|&row| &self.keys.spans[row as usize]);
         let pieces = self.rendered.iter().flat_map(|rendered| &rendered.spans);
         fixed * self.rows.len() + keys.chain(pieces).map(|span| span.len as usize).sum::<usize>()
@@ -151,7 +165,7 @@ impl NewEntries<'_> {
     /// Writes the entries to a padded slice, calling `placed` with each one's hash and offset.
     #[inline(always)]
     pub(super) fn write(&self, out: &mut [u8], mut placed: impl FnMut(u64, usize)) {
-        let (header, text) = (self.shape().header(), self.batch.text.padded());
+        let (header, text) = (self.shape.header(), self.batch.text.padded());
         let (keys, hashes) = (&self.keys.spans[..], &self.keys.hashes[..]);
         let whole = |bytes: &Buffer| Span::new(0, bytes.len());
         let pieces = self.pieces.iter().zip(self.rendered);
@@ -176,9 +190,13 @@ impl NewEntries<'_> {
                 at = copy_padded(out, at, piece.after.padded(), whole(&piece.after));
                 close(out, at);
             }
-            if let Some(first) = self.first_number {
-                out[at..at + 8].copy_from_slice(&(first + u64::from(row)).to_le_bytes());
+            if self.shape.numbered {
+                out[at..at + 8].copy_from_slice(&(self.first_number + u64::from(row)).to_le_bytes());
                 at += 8;
+                if self.shape.timed {
+                    out[at..at + 16].copy_from_slice(&self.keys.times[row as usize].to_le_bytes());
+                    at += 16;
+                }
                 close(out, at);
             }
             placed(hashes[row as usize], start);

@@ -4,19 +4,22 @@ use fearless_simd::{Level, dispatch};
 use zerocopy::FromBytes;
 
 use super::bucket::{MAX_ROWS, SHARDS, shard_of};
+use super::timeline::Moment;
 use super::{Entry, NewEntries, Region, Shape, entries};
 use crate::PADDING;
 use crate::key::Hasher;
 
-/// For each row, two slots and room in a group; see `build`.
-const INDEX_BYTES_PER_ROW: usize = 24;
+/// For each row: two slots, a member of a group and half of a group's counter; and a moment if it is timed.
+fn index_bytes_per_row(shape: Shape) -> usize {
+    16 + 8 + 4 + if shape.timed { size_of::<Moment>() } else { 0 }
+}
 
 /// For each shard, a spare bucket and the end of its groups; and room to align the buckets.
-const INDEX_BYTES: usize = (64 + 8) * SHARDS + 64;
+const INDEX_BYTES: usize = (64 + 2 * (8 + 4)) * SHARDS + 64;
 
 /// The size of the region that `rows` entries of `bytes` in all need, when loaded as one block.
-pub fn table_size(bytes: usize, rows: usize) -> usize {
-    Block::size(bytes, rows) + rows * INDEX_BYTES_PER_ROW + INDEX_BYTES
+pub fn table_size(bytes: usize, rows: usize, shape: Shape) -> usize {
+    Block::size(bytes, rows) + rows * index_bytes_per_row(shape) + INDEX_BYTES
 }
 
 /// Some entries, and after them an item for each: `low half of its hash | its offset in the block`.
@@ -53,8 +56,9 @@ pub struct Loader<'r> {
 }
 
 /// What a region holds.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Loaded {
+    pub(super) shape: Shape,
     pub(super) blocks: Vec<Block>,
     pub(super) end: usize,
     rows: usize,
@@ -68,15 +72,15 @@ pub struct Reserved<'r> {
 
 impl<'r> Loader<'r> {
     /// Starts on an empty table.
-    pub fn new(region: &'r mut Region) -> Self {
-        Self { rest: region.bytes_mut(), loaded: Loaded::default() }
+    pub fn new(region: &'r mut Region, shape: Shape) -> Self {
+        Self { rest: region.bytes_mut(), loaded: Loaded { shape, blocks: Vec::new(), end: 0, rows: 0 } }
     }
 
     /// A block for `rows` entries of `bytes` in all, unless the table could then no longer be built.
     pub fn reserve(&mut self, bytes: usize, rows: usize) -> Option<Reserved<'r>> {
-        let earlier_index = self.loaded.rows * INDEX_BYTES_PER_ROW;
+        let earlier_index = self.loaded.rows * index_bytes_per_row(self.loaded.shape);
         let too_many = self.loaded.rows + rows > MAX_ROWS || bytes > u32::MAX as usize;
-        if too_many || table_size(bytes, rows) + earlier_index > self.rest.len() {
+        if too_many || table_size(bytes, rows, self.loaded.shape) + earlier_index > self.rest.len() {
             return None;
         }
         let block = Block { start: self.loaded.end, bytes, rows };
@@ -96,7 +100,7 @@ impl<'r> Loader<'r> {
 impl Loaded {
     /// How much of its region the table will take once built.
     pub fn size(&self) -> usize {
-        self.end + self.rows * INDEX_BYTES_PER_ROW + INDEX_BYTES
+        self.end + self.rows * index_bytes_per_row(self.shape) + INDEX_BYTES
     }
 
     /// Each block's entries: a padded slice, and the length that they take of it.

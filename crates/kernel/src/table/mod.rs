@@ -15,12 +15,16 @@ mod entry;
 mod load;
 mod probe;
 mod region;
+mod tally;
+mod timeline;
 
 pub use self::build::{Builder, ShardJob};
 pub use self::entry::{Entry, NewEntries, Shape, entries};
 pub use self::load::{Loaded, Loader, Reserved, table_size};
-pub use self::probe::{Fate, Found, Table, Tally};
+pub use self::probe::{Fate, Found, Table};
 pub use self::region::Region;
+pub use self::tally::Repeat;
+pub use self::timeline::{AsOf, Direction};
 
 /// Which rows of a key that repeats are used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +38,8 @@ pub enum Keep {
     Last,
     /// The first, standing for them all, when only the key's presence matters.
     Any,
+    /// The one that each left row's time chooses. Entries must be timed and numbered.
+    AsOf(AsOf),
 }
 
 impl Keep {

@@ -1,16 +1,18 @@
 //! Looking keys up, a batch at a time so that their cache misses overlap.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::bucket::{
-    Bucket, GROUP, MATCHED, MATCHED_AGAIN, OFFSET_BITS, SHARDS, SLOTS, home, offset, shard_of, slots_in, tag,
+    Bucket, GROUP, MATCHED, OFFSET_BITS, SHARDS, SLOTS, home, offset, shard_of, slots_in, tag,
 };
+use super::timeline::{self, Moment};
 use super::{Entry, Keep, Shape};
 use crate::Span;
 use crate::buffer::same_bytes;
+use crate::key::Keys;
 use crate::prefetch::prefetch;
 
 /// Keys are looked up this many at a time: few enough that what one step asks for is still in the nearest cache
@@ -50,7 +52,7 @@ impl Found {
     /// The group's number, if this is several entries.
     #[inline(always)]
     pub fn as_many(self) -> Option<usize> {
-        (self.0 >= Self::MANY && self != Self::NOTHING).then_some((self.0 - Self::MANY) as usize)
+        (self.0 >= Self::MANY && self != Self::NOTHING).then_some((self.0 & !Self::MANY) as usize)
     }
 }
 
@@ -78,38 +80,22 @@ pub enum Fate {
     SetAside,
 }
 
-/// What probing has shown of a table's rows.
-#[derive(Clone, Debug, Default)]
-pub struct Tally {
-    /// Rows that were used for some left row.
-    pub matched: u64,
-    /// Keys that repeat.
-    pub duplicate_keys: u64,
-}
-
-impl Tally {
-    /// Adds the counts of other rows.
-    pub fn add(&mut self, other: Self) {
-        self.matched += other.matched;
-        self.duplicate_keys += other.duplicate_keys;
-    }
-}
-
 /// A built table. Probes note in it which keys they matched.
 pub struct Table<'r> {
     pub(super) entries: &'r [u8],
     pub(super) shape: Shape,
     pub(super) keep: Keep,
+    pub(super) rows: usize,
     pub(super) shards: Box<[Shard; SHARDS]>,
     pub(super) buckets: &'r [Bucket],
     pub(super) groups: &'r [u64],
+    /// For each group, how many left rows have matched it or, if it is timed, `first moment << 32 | moments`.
+    pub(super) counters: &'r [AtomicU64],
+    pub(super) moments: &'r [Moment],
     pub(super) built: Box<[Built; SHARDS]>,
 }
 
 impl<'r> Table<'r> {
-    /// How many parts [`Self::tally`] has.
-    pub const SHARDS: usize = SHARDS;
-
     /// The number of distinct keys.
     pub fn keys(&self) -> u64 {
         self.built.iter().map(|shard| shard.keys as u64).sum()
@@ -121,61 +107,72 @@ impl<'r> Table<'r> {
     }
 
     /// Replaces `found` with what each key, a span of the padded `text`, matches.
-    pub fn probe(&self, text: &[u8], keys: &[Span], hashes: &[u64], found: &mut Vec<Found>) {
+    pub fn probe(&self, text: &[u8], keys: &Keys, found: &mut Vec<Found>) {
         found.clear();
-        found.resize(keys.len(), Found::NOTHING);
+        found.resize(keys.spans.len(), Found::NOTHING);
         let found = &mut found[..];
-        self.for_each_match(
-            text,
-            keys,
-            hashes,
-            #[inline(always)]
-            |row, bucket, slot| found[row] = self.claim(bucket, slot),
-        );
+        let Keep::AsOf(rule) = self.keep else {
+            return self.for_each_match(
+                text,
+                keys,
+                #[inline(always)]
+                |row, bucket, slot| found[row] = self.claim(bucket, slot),
+            );
+        };
+        self.for_each_match(text, keys, |row, bucket, slot| {
+            if bucket.marks(slot) & GROUP != 0 {
+                found[row] = Found::many(bucket.value(slot));
+                return;
+            }
+            let (only, time) = (Entry(&self.entries[bucket.value(slot)..]).time(self.shape), keys.times[row]);
+            if rule
+                .choose(time, (only <= time).then_some((only, ())), (only > time).then_some((only, ())))
+                .is_some()
+            {
+                found[row] = self.claim(bucket, slot);
+            }
+        });
+        timeline::resolve(rule, found, &keys.times, |group| self.timeline(group));
     }
 
     /// Sets the fate of each right row whose key the table holds. `number` gives a row's number, and entries
     /// must have theirs if rows are set aside.
-    pub fn judge(
-        &self,
-        text: &[u8],
-        keys: &[Span],
-        hashes: &[u64],
-        number: impl Fn(usize) -> u64,
-        fates: &mut [Fate],
-    ) {
+    pub fn judge(&self, text: &[u8], keys: &Keys, number: impl Fn(usize) -> u64, fates: &mut [Fate]) {
         self.for_each_match(
             text,
             keys,
-            hashes,
             #[inline(always)]
             |row, bucket, slot| {
-                let marks = bucket.marks(slot);
-                let kept = if marks & GROUP != 0 && self.keep.sets_aside() {
-                    self.kept(bucket.value(slot))
-                } else {
-                    None
-                };
-                fates[row] = match kept {
-                    Some(kept) if Entry(&self.entries[kept..]).number(self.shape) != number(row) => {
-                        Fate::SetAside
+                let is_this_row =
+                    |entry: usize| Entry(&self.entries[entry..]).number(self.shape) == number(row);
+                let (marks, value) = (bucket.marks(slot), bucket.value(slot));
+                let matched = match self.keep {
+                    Keep::First | Keep::Last
+                        if marks & GROUP != 0 && !self.kept(value).is_some_and(is_this_row) =>
+                    {
+                        return fates[row] = Fate::SetAside;
                     }
-                    _ if marks & MATCHED != 0 => Fate::Matched,
-                    _ => Fate::LeftOver,
+                    Keep::AsOf(_) if marks & GROUP != 0 => {
+                        timeline::at(self.timeline(value), keys.times[row])
+                            .is_some_and(|moment| moment.is_used() && is_this_row(moment.entry()))
+                    }
+                    _ => marks & MATCHED != 0,
                 };
+                fates[row] = if matched { Fate::Matched } else { Fate::LeftOver };
             },
         );
     }
 
+    #[inline(always)]
+    pub(super) fn timeline(&self, group: usize) -> &'r [Moment] {
+        let counter = self.counters[group / 2].load(Relaxed);
+        &self.moments[(counter >> 32) as usize..][..counter as u32 as usize]
+    }
+
     /// Calls `visit` with the row, bucket and slot of each key that the table holds.
     #[inline(always)]
-    fn for_each_match(
-        &self,
-        text: &[u8],
-        keys: &[Span],
-        hashes: &[u64],
-        mut visit: impl FnMut(usize, &Bucket, usize),
-    ) {
+    fn for_each_match(&self, text: &[u8], keys: &Keys, mut visit: impl FnMut(usize, &Bucket, usize)) {
+        let (keys, hashes) = (&keys.spans[..], &keys.hashes[..]);
         let (buckets, entries, shape) = (self.buckets, self.entries, self.shape);
         let mut candidates = [(0, 0); STEP];
         dispatch!(Level::new(), simd => for first in (0..keys.len()).step_by(STEP) {
@@ -212,7 +209,7 @@ impl<'r> Table<'r> {
     }
 
     #[inline(always)]
-    fn first_entry(&self, bucket: &Bucket, slot: usize) -> usize {
+    pub(super) fn first_entry(&self, bucket: &Bucket, slot: usize) -> usize {
         if bucket.marks(slot) & GROUP == 0 {
             bucket.value(slot)
         } else {
@@ -242,36 +239,40 @@ impl<'r> Table<'r> {
     /// Notes that the key in a slot has matched, and returns its entries.
     #[inline(always)]
     fn claim(&self, bucket: &Bucket, slot: usize) -> Found {
-        let (marks, value) = (&bucket.marks[slot % SLOTS], bucket.value(slot));
-        match marks.load(Relaxed) {
-            MATCHED => return Found::one(value),
-            0 => {
-                marks.store(MATCHED, Relaxed);
-                return Found::one(value);
-            }
-            group if group & MATCHED_AGAIN == 0 && marks.fetch_or(MATCHED, Relaxed) & MATCHED != 0 => {
-                marks.fetch_or(MATCHED_AGAIN, Relaxed);
-            }
-            _ => {}
+        let (marks, value) = (bucket.marks(slot), bucket.value(slot));
+        if marks & MATCHED == 0 {
+            // Threads that race here store the same byte.
+            bucket.marks[slot % SLOTS].store(marks | MATCHED, Relaxed);
         }
-        self.kept(value).map_or(Found::many(value), Found::one)
+        if marks & GROUP == 0 {
+            return Found::one(value);
+        }
+        self.kept(value).map_or_else(
+            || {
+                self.counters[value / 2].fetch_add(1, Relaxed);
+                Found::many(value)
+            },
+            Found::one,
+        )
     }
 
     /// The one entry of a group that is used, unless all are.
     #[inline(always)]
     fn kept(&self, group: usize) -> Option<usize> {
         match self.keep {
-            Keep::All => None,
+            Keep::All | Keep::AsOf(_) => None,
             Keep::First | Keep::Any => Some(offset(self.groups[group])),
-            Keep::Last => Some(offset(self.groups[self.members(group).end - 1])),
+            Keep::Last => {
+                let shard = self.built.partition_point(|shard| shard.groups_end <= group);
+                Some(offset(self.groups[self.members(shard, group).end - 1]))
+            }
         }
     }
 
     /// A group's words. Doubling the stride keeps this quick for a hot key.
     #[inline]
-    fn members(&self, group: usize) -> Range<usize> {
+    pub(super) fn members(&self, shard: usize, group: usize) -> Range<usize> {
         let slot = self.groups[group] >> OFFSET_BITS;
-        let shard = self.built.partition_point(|shard| shard.groups_end <= group);
         let rest = &self.groups[group..self.built[shard].groups_end];
         let within = |word: &u64| word >> OFFSET_BITS == slot;
         let mut bound = 4;
@@ -298,24 +299,5 @@ impl<'r> Table<'r> {
     pub fn has_matched(&self, text: &[u8], key: Span, hash: u64) -> bool {
         let found = dispatch!(Level::baseline(), simd => self.search(simd, text, key, hash));
         found.is_some_and(|(bucket, slot)| bucket.marks(slot) & MATCHED != 0)
-    }
-
-    /// Adds one shard's counts to `tally`, once probing is over.
-    pub fn tally(&self, shard: usize, tally: &mut Tally) {
-        let Shard { start, buckets } = self.shards[shard];
-        let in_each = |mark: u8| u64::from_ne_bytes([mark; SLOTS]);
-        for bucket in &self.buckets[start..start + buckets] {
-            let marks = u64::from_ne_bytes(std::array::from_fn(|slot| bucket.marks(slot)));
-            tally.matched += u64::from((marks & in_each(MATCHED)).count_ones());
-            if marks & in_each(GROUP) == 0 {
-                continue;
-            }
-            for slot in (0..SLOTS).filter(|&slot| bucket.marks(slot) & GROUP != 0) {
-                tally.duplicate_keys += 1;
-                if bucket.marks(slot) & MATCHED != 0 && !self.keep.sets_aside() {
-                    tally.matched += self.members(bucket.value(slot)).len() as u64 - 1;
-                }
-            }
-        }
     }
 }

@@ -19,7 +19,7 @@ pub struct Partition {
 }
 
 /// The files of one input.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Listing {
     /// The input as typed, fit to print.
     pub name: String,

@@ -1,33 +1,33 @@
 //! One file or pipe of an input.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
-use super::Partition;
+use super::{Partition, Ranged, Spool};
 use crate::error::{Context, shown};
 use crate::spill::TempSpace;
 use crate::{Error, Result, os};
 
 /// One file or pipe.
-#[derive(Debug)]
+#[derive(Clone)]
 pub struct Part {
     path: PathBuf,
     partitions: Vec<Partition>,
     body: Body,
 }
 
-#[derive(Debug)]
+#[derive(Clone)]
 enum Body {
     /// Opened anew for each reading, so that any number of parts take few descriptors.
     File(Version),
     /// Standard input that is a file.
     Open(Arc<File>, Version),
     Pipe(Arc<Mutex<Pipe>>),
-    /// A copy of what a pipe held.
+    /// A copy of what a pipe held, or something made from the file.
     Spooled(Ranged),
 }
 
@@ -70,80 +70,10 @@ impl Bytes {
     }
 }
 
-trait ReadAt: Send + Sync {
-    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()>;
-}
-
-impl ReadAt for File {
-    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        os::read_at(self, offset, into)
-    }
-}
-
-impl ReadAt for Vec<u8> {
-    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        self.get(offset as usize..).unwrap_or_default().read_exact(into)
-    }
-}
-
-/// Bytes of a known length that can be read at any offset, and also as a stream with a position of its own.
-#[derive(Clone)]
-pub struct Ranged {
-    source: Arc<dyn ReadAt>,
-    len: u64,
-    position: u64,
-    counter: Arc<AtomicU64>,
-}
-
-impl std::fmt::Debug for Ranged {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "{} bytes", self.len)
-    }
-}
-
-impl Ranged {
-    fn new(source: Arc<dyn ReadAt>, len: u64) -> Self {
-        Self { source, len, position: 0, counter: Arc::default() }
-    }
-
-    /// The number of bytes.
-    pub fn size(&self) -> u64 {
-        self.len
-    }
-
-    /// Fills `into` from `offset`.
-    pub fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        self.counter.fetch_add(into.len() as u64, Relaxed);
-        self.source.read_at(offset, into)
-    }
-}
-
-impl Read for Ranged {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let len = self.len.saturating_sub(self.position).min(into.len() as u64) as usize;
-        self.read_at(self.position, &mut into[..len])?;
-        self.position += len as u64;
-        Ok(len)
-    }
-}
-
-impl Seek for Ranged {
-    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            io::SeekFrom::Start(offset) => Some(offset),
-            io::SeekFrom::End(offset) => self.len.checked_add_signed(offset),
-            io::SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.position)
-    }
-}
-
-#[derive(Debug)]
 struct Pipe {
     /// What has been looked at, and is still to be read.
     head: Vec<u8>,
-    rest: File,
+    rest: Box<dyn Read + Send>,
     ended: bool,
 }
 
@@ -184,7 +114,11 @@ impl Read for PipeReader {
 impl Body {
     fn pipe(file: File) -> Self {
         os::widen_pipe(&file);
-        Self::Pipe(Arc::new(Mutex::new(Pipe { head: Vec::new(), rest: file, ended: false })))
+        Self::stream(Box::new(file))
+    }
+
+    fn stream(rest: Box<dyn Read + Send>) -> Self {
+        Self::Pipe(Arc::new(Mutex::new(Pipe { head: Vec::new(), rest, ended: false })))
     }
 }
 
@@ -209,6 +143,10 @@ impl Part {
         Ok(Self { path, partitions: Vec::new(), body })
     }
 
+    pub(crate) fn from_stream(name: &str, stream: Box<dyn Read + Send>) -> Self {
+        Self { path: name.into(), partitions: Vec::new(), body: Body::stream(stream) }
+    }
+
     /// Its path.
     pub fn path(&self) -> &Path {
         &self.path
@@ -228,7 +166,7 @@ impl Part {
     pub fn size(&self) -> Option<u64> {
         match &self.body {
             Body::File(version) | Body::Open(_, version) => Some(version.len),
-            Body::Spooled(ranged) => Some(ranged.len),
+            Body::Spooled(ranged) => Some(ranged.size()),
             Body::Pipe(_) => None,
         }
     }
@@ -261,33 +199,27 @@ impl Part {
                 })));
             }
         };
-        Ok(Bytes::Ranged(Ranged { counter, ..ranged }))
+        Ok(Bytes::Ranged(ranged.counted_in(counter)))
     }
 
     /// Copies a pipe aside, so that it can be read again and at any offset.
-    pub fn spool(&mut self, space: &TempSpace) -> Result<()> {
-        const BLOCK: u64 = 1 << 20;
-        if self.size().is_some() {
-            return Ok(());
-        }
-        let mut stream = self.open(&Arc::default())?.into_stream();
-        let mut block = Vec::with_capacity(BLOCK as usize);
-        let mut refill = |block: &mut Vec<u8>| {
-            block.clear();
-            stream.by_ref().take(BLOCK).read_to_end(block).context("read", &self.path)
-        };
-        let mut len = refill(&mut block)? as u64;
-        let source: Arc<dyn ReadAt> = if len < BLOCK {
-            Arc::new(block)
-        } else {
-            let file = space.file()?;
-            while !block.is_empty() {
-                space.write(&file, len - block.len() as u64, &block)?;
-                len += refill(&mut block)? as u64;
+    pub fn spool(&mut self, space: &Arc<TempSpace>, counter: &Arc<AtomicU64>) -> Result<()> {
+        if self.size().is_none() {
+            let mut stream = io::BufReader::with_capacity(256 << 10, self.open(counter)?.into_stream());
+            let mut spool = Spool::new(space);
+            while let bytes @ [_, ..] = stream.fill_buf().context("read", &self.path)? {
+                let len = bytes.len();
+                spool.write(bytes)?;
+                stream.consume(len);
             }
-            Arc::new(file)
-        };
-        self.body = Body::Spooled(Ranged::new(source, len));
+            self.replace_bytes(spool)?;
+        }
+        Ok(())
+    }
+
+    /// Has the part give other bytes under its name.
+    pub fn replace_bytes(&mut self, spool: Spool) -> Result<()> {
+        self.body = Body::Spooled(spool.finish()?);
         Ok(())
     }
 

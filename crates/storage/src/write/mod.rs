@@ -16,6 +16,7 @@ use self::target::Place;
 pub use self::target::Target;
 use crate::Result;
 use crate::error::Context;
+use crate::relay::RelayWriter;
 
 /// An output being written. Dropping it leaves its place as it was, unless that is a stream.
 pub struct Output {
@@ -25,6 +26,7 @@ pub struct Output {
 
 enum Body {
     Stream(File),
+    Relay(RelayWriter),
     File(StagedFile),
     Directory(StagedDirectory),
 }
@@ -34,6 +36,7 @@ impl Output {
     pub fn create(target: &Target) -> Result<Self> {
         let body = match &target.place {
             Place::Stream(file) => file.try_clone().map(Body::Stream),
+            Place::Relay(writer) => Ok(Body::Relay(writer.clone())),
             Place::File(path) => StagedFile::beside(path).map(Body::File),
             Place::Directory(path) => StagedDirectory::new(path).map(Body::Directory),
         };
@@ -44,24 +47,30 @@ impl Output {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let written = match &mut self.body {
             Body::Stream(stream) => stream.write_all(bytes),
+            Body::Relay(relay) => relay.write(bytes),
             Body::File(file) => file.write(bytes),
             Body::Directory(directory) => directory.write(bytes),
         };
         written.context("write", &self.target.typed)
     }
 
+    /// Whether what is written cannot be taken back.
+    pub fn is_stream(&self) -> bool {
+        self.target.is_stream()
+    }
+
     /// In a directory, starts the next part.
     pub fn next_part(&mut self) -> Result<()> {
         match &mut self.body {
             Body::Directory(directory) => directory.next_part().context("write", &self.target.typed),
-            Body::Stream(_) | Body::File(_) => Ok(()),
+            Body::Stream(_) | Body::Relay(_) | Body::File(_) => Ok(()),
         }
     }
 
     /// Does all of a commit that is slow or likely to fail. With several outputs, seal each before any commit.
     pub fn seal(&mut self) -> Result<()> {
         let sealed = match &mut self.body {
-            Body::Stream(_) => Ok(()),
+            Body::Stream(_) | Body::Relay(_) => Ok(()),
             Body::File(file) => file.seal(self.target.path()),
             Body::Directory(directory) => directory.seal(),
         };
@@ -71,7 +80,7 @@ impl Output {
     /// Puts a sealed output in its place. A directory's parts are named by `part_name` from their numbers.
     pub fn commit(self, part_name: &dyn Fn(usize) -> String) -> Result<()> {
         match self.body {
-            Body::Stream(_) => Ok(()),
+            Body::Stream(_) | Body::Relay(_) => Ok(()),
             Body::File(file) => file.commit(self.target.path()).context("write", &self.target.typed),
             Body::Directory(directory) => directory.commit(&self.target, part_name),
         }

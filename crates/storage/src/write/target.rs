@@ -1,7 +1,7 @@
 //! Where an output goes, and whether it may.
 
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use same_file::Handle;
 use super::directory;
 use crate::error::{Context, shown};
 use crate::read::Listing;
+use crate::relay::RelayWriter;
 use crate::{Error, Result, os};
 
 /// The place of an output.
@@ -25,6 +26,7 @@ pub struct Target {
 pub(super) enum Place {
     /// Standard output, a pipe or a device: written to, never replaced.
     Stream(Arc<File>),
+    Relay(RelayWriter),
     File(PathBuf),
     Directory(PathBuf),
 }
@@ -36,6 +38,10 @@ impl Target {
         let file = os::standard_stream(io::stdout()).context("write", &typed)?;
         os::widen_pipe(&file);
         Ok(Self { typed, place: Place::Stream(Arc::new(file)), overwrite: false })
+    }
+
+    pub(crate) fn relay(name: &str, writer: RelayWriter) -> Self {
+        Self { typed: name.into(), place: Place::Relay(writer), overwrite: false }
     }
 
     /// A file, or a directory if the path is one or ends with a separator. `overwrite` allows a directory
@@ -69,7 +75,12 @@ impl Target {
 
     /// Whether what is written cannot be taken back.
     pub fn is_stream(&self) -> bool {
-        matches!(self.place, Place::Stream(_))
+        matches!(self.place, Place::Stream(_) | Place::Relay(_))
+    }
+
+    /// Whether it is a terminal.
+    pub fn is_terminal(&self) -> bool {
+        matches!(&self.place, Place::Stream(file) if file.is_terminal())
     }
 
     /// Whether it is a directory of parts.
@@ -79,7 +90,7 @@ impl Target {
 
     pub(super) fn path(&self) -> &Path {
         match &self.place {
-            Place::Stream(_) => &self.typed,
+            Place::Stream(_) | Place::Relay(_) => &self.typed,
             Place::File(path) | Place::Directory(path) => path,
         }
     }
@@ -89,7 +100,7 @@ impl Target {
         let file = match &self.place {
             Place::Stream(file) => file.try_clone(),
             Place::File(path) => OpenOptions::new().append(true).open(path),
-            Place::Directory(_) => return None,
+            Place::Directory(_) | Place::Relay(_) => return None,
         };
         Handle::from_file(file.ok().filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()))?)
             .ok()

@@ -104,7 +104,7 @@ impl Gathered {
     }
 
     pub fn matches<'a>(&'a self, groups: &'a Arc<SpillFile>, shape: Shape) -> impl Matches {
-        Answers { records: self.records.padded(), groups, shape: Shape { numbered: false, ..shape } }
+        Answers { records: self.records.padded(), groups, shape: Shape::bare(shape.pieces) }
     }
 }
 

@@ -7,9 +7,11 @@
 //! 4. A second scan of the left gathers each batch's answers from the fronts of the runs, and splices.
 
 mod answers;
+mod lone_key;
 mod pair;
 mod partition;
 mod runs;
+mod sort;
 mod stream;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -19,19 +21,34 @@ use keyjoin_kernel::key::Keys;
 use keyjoin_kernel::table::{Fate, NewEntries, Shape};
 
 use self::answers::{Gathered, inline_limit};
-use self::pair::{Joined, Pair, join_pairs};
+use self::pair::{Joined, Pair, PairJoin};
 pub(super) use self::partition::{Partition, Partitioner};
 use self::runs::{Runs, Tag};
 use super::left_rows::{self, LeftRows};
 use super::load::Sizes;
-use super::{Join, Outcome, check_rescan};
+use super::{Census, Join, Work, check_rescan};
 use crate::context::Context;
 use crate::error::Result;
 use crate::input::{Input, Pass, Scanned};
 use crate::parallel::Turnstile;
+use crate::plan::Build;
 
-/// The shape of a spilled left row: its key and number.
-const LEFT_KEY: Shape = Shape { pieces: 0, numbered: true };
+/// The shape of a spilled left row: its key, its number, and its time if the right's rows have one.
+fn left_shape(right: Shape) -> Shape {
+    Shape { pieces: 0, numbered: true, ..right }
+}
+
+/// Adds partitions that no left row is joined with to a census.
+pub(super) fn take_census(
+    partitions: Vec<Partition>,
+    build: &Build,
+    sizes: Sizes,
+    census: &mut Census,
+    context: &Context,
+) -> Result<()> {
+    let pairs = partitions.into_iter().map(|right| Pair { left: right.emptied(), right }).collect();
+    PairJoin { build, sizes, inline: 0, judges: false, unmatched: None, context }.run(pairs, census).map(drop)
+}
 
 #[derive(Default)]
 struct KeyScratch {
@@ -47,22 +64,17 @@ struct AnswerScratch {
 }
 
 impl Join<'_> {
-    pub(super) fn reduce_side(
-        &self,
-        right_partitions: Vec<Partition>,
-        sizes: Sizes,
-        left: &Input,
-        right: &Input,
-        outcome: &mut Outcome,
-        context: &Context,
-    ) -> Result<()> {
+    pub(super) fn reduce_side(&self, right_partitions: Vec<Partition>, work: Work) -> Result<()> {
+        let Work { left, right, sizes, unmatched, context, .. } = work;
         let (left_partitions, first_scan, empty_keys) =
             self.spill_left_keys(left, right_partitions.len(), context)?;
         let inline = inline_limit(sizes, right_partitions.len(), &context.budget);
         let pairs =
             right_partitions.into_iter().zip(left_partitions).map(|(right, left)| Pair { right, left });
-        let Joined { answers, fates, groups, keys } =
-            join_pairs(pairs.collect(), self.plan, sizes, inline, &mut outcome.census, context)?;
+        let (build, judges, census) = (&self.plan.build, self.plan.rescans_right(), &mut work.outcome.census);
+        let join = PairJoin { build, sizes, inline, judges, unmatched: Some(unmatched), context };
+        let Joined { answers, fates, groups, keys } = join.run(pairs.collect(), census)?;
+        self.validate_right(census, right, context)?;
 
         let left_rows = LeftRows::new(self, context);
         let answers = Turnstile::new(Runs::new(answers));
@@ -91,18 +103,18 @@ impl Join<'_> {
                         visit.batch,
                         first,
                         &gathered.found,
-                        &gathered.matches(&groups, self.plan.shape()),
+                        &gathered.matches(&groups, self.plan.build.shape),
                     )?;
                     first = end;
                 }
                 rows.finish()
             })?;
         check_rescan(left, first_scan, second_scan)?;
-        left_rows.finish(first_scan, empty_keys, outcome);
+        left_rows.finish(first_scan, empty_keys, work.outcome);
         drop((answers, groups));
 
         let runs = Turnstile::new(Runs::new(fates));
-        self.write_unmatched_right(right, outcome, context, |(): &mut (), visit, fates| {
+        self.write_unmatched_right(work, |(): &mut (), visit, fates| {
             let mut runs = runs.wait(visit.ticket)?;
             runs.take_before(visit.first_row + fates.len() as u64, |record| {
                 let fate = if record.tag == Tag::SetAside { Fate::SetAside } else { Fate::Matched };
@@ -120,15 +132,16 @@ impl Join<'_> {
         partitions: usize,
         context: &Context,
     ) -> Result<(Vec<Partition>, Scanned, u64)> {
+        let shape = left_shape(self.plan.build.shape);
         let partitioner =
-            Partitioner::new(partitions, LEFT_KEY, context.hasher, context.budget.spill_buffers, context)?;
+            Partitioner::new(partitions, shape, context.hasher, context.budget.spill_buffers, context)?;
         let (partitioner, empty_keys) = (Turnstile::new(partitioner), AtomicU64::new(0));
         let pass = self.first_pass(context, "partitioning");
         let scanned = left.scan(pass, |KeyScratch { keys, rows, entries }: &mut KeyScratch, visit| {
             self.plan.left_keys.read(visit.batch, keys)?;
             empty_keys.fetch_add(keys.select(rows, |_| true), Relaxed);
-            let first_number = Some(visit.first_row);
-            NewEntries { batch: visit.batch, keys, rows, pieces: &[], rendered: &[], first_number }
+            let first_number = visit.first_row;
+            NewEntries { batch: visit.batch, keys, rows, pieces: &[], rendered: &[], shape, first_number }
                 .write_to(entries);
             let mut partitioner = partitioner.wait(visit.ticket)?;
             partitioner.add(entries.padded(), entries.len())?;

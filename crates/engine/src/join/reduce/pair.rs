@@ -2,19 +2,20 @@
 //!
 //! A partition that fits becomes a table. One that does not is partitioned again under a fresh hash, and the
 //! runs of its parts are merged. If that has stopped helping, one key is to blame: it gets a partition to
-//! itself, which needs no table, since all its left rows match all its right rows.
+//! itself, which needs no table (`lone_key`).
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use keyjoin_kernel::key::Hasher;
-use keyjoin_kernel::table::{Entry, Fate, Keep, Loader, Region, Shape, entries};
+use keyjoin_kernel::key::{Hasher, Keys};
+use keyjoin_kernel::table::{Entry, Fate, Loader, Region, Shape, entries};
 use keyjoin_kernel::{Buffer, Span};
 use keyjoin_storage::spill::{SpillFile, SpillWriter};
 
-use super::LEFT_KEY;
-use super::answers::{Answerer, store};
+use super::answers::Answerer;
+use super::left_shape;
+use super::lone_key::heaviest_key;
 use super::partition::{Partition, Partitioner, block_size, fan_out};
 use super::runs::{self, Runs, Tag};
 use super::stream::{Reader, Stream};
@@ -22,9 +23,10 @@ use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::Result;
 use crate::join::load::Sizes;
+use crate::join::sample::Sampler;
 use crate::join::{Census, build, region};
 use crate::parallel;
-use crate::plan::Plan;
+use crate::plan::Build;
 
 /// Records are handed to a run once there are this many bytes of them.
 const RECORDS_AT_ONCE: usize = 32 << 10;
@@ -64,9 +66,9 @@ impl Shares {
 }
 
 /// The runs that a pair's results go to.
-struct RunWriters {
-    answers: SpillWriter,
-    fates: SpillWriter,
+pub(super) struct RunWriters {
+    pub answers: SpillWriter,
+    pub fates: SpillWriter,
 }
 
 impl RunWriters {
@@ -74,121 +76,130 @@ impl RunWriters {
         Self { answers: file.writer(block_size), fates: file.writer(block_size) }
     }
 
+    /// A right row of which no run says anything is left over.
+    pub fn note_fate(&mut self, row: u64, fate: Fate) -> Result<()> {
+        match fate {
+            Fate::LeftOver => Ok(()),
+            Fate::Matched => runs::write(&mut self.fates, row, Tag::Matched, &[]),
+            Fate::SetAside => runs::write(&mut self.fates, row, Tag::SetAside, &[]),
+        }
+    }
+
     fn finish(self, file: &Arc<SpillFile>) -> Result<(Stream, Stream)> {
         Ok((Stream::new(file, self.answers.finish()?), Stream::new(file, self.fates.finish()?)))
     }
 }
 
+/// What the joins of all pairs share.
+#[derive(Clone, Copy)]
+pub(super) struct PairJoin<'a> {
+    pub build: &'a Build,
+    pub sizes: Sizes,
+    /// The most bytes of matches that travel in a run.
+    pub inline: usize,
+    /// Whether the fates of right rows are wanted.
+    pub judges: bool,
+    pub unmatched: Option<&'a Sampler>,
+    pub context: &'a Context<'a>,
+}
+
 /// One thread's means of joining pairs.
-struct Joiner<'a> {
-    plan: &'a Plan,
-    shape: Shape,
-    context: &'a Context<'a>,
-    buffers: usize,
-    inline: usize,
+pub(super) struct Joiner<'a> {
+    pub join: PairJoin<'a>,
+    /// The memory for streams that are written or merged at once.
+    pub buffers: usize,
+    pub groups: SpillWriter,
+    pub census: Census,
     region: Region,
-    groups: SpillWriter,
-    census: Census,
     keys: u64,
     runs: Vec<(Stream, Stream)>,
 }
 
-pub(super) fn join_pairs(
-    pairs: Vec<Pair>,
-    plan: &Plan,
-    sizes: Sizes,
-    inline: usize,
-    census: &mut Census,
-    context: &Context,
-) -> Result<Joined> {
-    let shares = Shares::new(&context.budget, sizes.largest);
-    let (runs, groups) = (SpillFile::new(&context.temp)?, SpillFile::new(&context.temp)?);
-    let run_block =
-        context.strain.chunk_bytes.unwrap_or(block_size(context.budget.spill_buffers, pairs.len()));
-    let bytes = |pair: &Pair| pair.right.stream.len() + pair.left.stream.len();
-    context.progress.begin("joining partitions".to_owned(), Some(pairs.iter().map(bytes).sum()));
-    // A table of less than half of all is a sign that partitioning works.
-    let all_tables = pairs.iter().map(|pair| pair.right.table_size()).sum();
-    let joiners = parallel::for_each(
-        shares.threads.min(pairs.len()),
-        pairs.into_iter(),
-        |joiner: &mut Option<Joiner>, pair| {
-            let joiner = match joiner {
-                Some(joiner) => joiner,
-                None => joiner.insert(Joiner {
-                    plan,
-                    shape: plan.shape(),
-                    context,
-                    buffers: shares.buffers,
-                    inline,
-                    region: region(shares.table)?,
-                    groups: groups.writer(context.strain.chunk_bytes.unwrap_or(64 << 10)),
-                    census: Census::new(census.unmatched_first_key.clone()),
-                    keys: 0,
-                    runs: Vec::new(),
-                }),
-            };
-            let (mut out, done) = (RunWriters::new(&runs, run_block), bytes(&pair));
-            joiner.join(pair, context.hasher, all_tables, &mut out)?;
-            joiner.runs.push(out.finish(&runs)?);
-            context.progress.bytes.fetch_add(done, Relaxed);
-            Ok(())
-        },
-    )?;
-    let mut joined = Joined { answers: Vec::new(), fates: Vec::new(), groups, keys: 0 };
-    for joiner in joiners.into_iter().flatten() {
-        joiner.groups.finish()?;
-        census.merge(joiner.census);
-        joined.keys += joiner.keys;
-        for (answers, fates) in joiner.runs {
-            joined.answers.push(answers);
-            joined.fates.push(fates);
+impl PairJoin<'_> {
+    pub fn run(self, pairs: Vec<Pair>, census: &mut Census) -> Result<Joined> {
+        let context = self.context;
+        let shares = Shares::new(&context.budget, self.sizes.largest);
+        let (runs, groups) = (SpillFile::new(&context.temp)?, SpillFile::new(&context.temp)?);
+        let block = |usual: usize| context.strain.chunk_bytes.unwrap_or(usual);
+        let run_block = block(block_size(context.budget.spill_buffers, pairs.len()));
+        let bytes = |pair: &Pair| pair.right.stream.len() + pair.left.stream.len();
+        context.progress.begin("joining partitions".to_owned(), Some(pairs.iter().map(bytes).sum()));
+        let all_bytes = pairs.iter().map(|pair| pair.right.stream.len()).sum();
+        let joiners = parallel::for_each(
+            shares.threads.min(pairs.len()),
+            pairs.into_iter(),
+            |joiner: &mut Option<Joiner>, pair| {
+                let joiner = match joiner {
+                    Some(joiner) => joiner,
+                    None => joiner.insert(Joiner {
+                        join: self,
+                        buffers: shares.buffers,
+                        groups: groups.writer(block(64 << 10)),
+                        census: census.blank(),
+                        region: region(shares.table)?,
+                        keys: 0,
+                        runs: Vec::new(),
+                    }),
+                };
+                let (mut out, done) = (RunWriters::new(&runs, run_block), bytes(&pair));
+                joiner.join(pair, context.hasher, all_bytes, &mut out)?;
+                joiner.runs.push(out.finish(&runs)?);
+                context.progress.bytes.fetch_add(done, Relaxed);
+                Ok(())
+            },
+        )?;
+        let mut joined = Joined { answers: Vec::new(), fates: Vec::new(), groups, keys: 0 };
+        for joiner in joiners.into_iter().flatten() {
+            joiner.groups.finish()?;
+            census.merge(joiner.census);
+            joined.keys += joiner.keys;
+            for (answers, fates) in joiner.runs {
+                joined.answers.push(answers);
+                joined.fates.push(fates);
+            }
         }
+        Ok(joined)
     }
-    Ok(joined)
 }
 
 /// The keys of some numbered entries.
 #[derive(Default)]
 struct NumberedKeys {
-    spans: Vec<Span>,
-    hashes: Vec<u64>,
+    keys: Keys,
     rows: Vec<u64>,
 }
 
 impl NumberedKeys {
     fn read<'e>(&mut self, entries: impl Iterator<Item = (usize, Entry<'e>)>, shape: Shape, hasher: &Hasher) {
-        self.spans.clear();
-        self.hashes.clear();
-        self.rows.clear();
+        let Self { keys: Keys { spans, hashes, times, .. }, rows } = self;
+        spans.clear();
+        hashes.clear();
+        times.clear();
+        rows.clear();
         for (offset, entry) in entries {
             let key = entry.key(shape);
-            self.spans.push(Span { start: key.start + offset as u32, ..key });
-            self.hashes.push(hasher.hash(entry.0, key));
-            self.rows.push(entry.number(shape));
+            spans.push(Span { start: key.start + offset as u32, ..key });
+            hashes.push(hasher.hash(entry.0, key));
+            rows.push(entry.number(shape));
+            if shape.timed {
+                times.push(entry.time(shape));
+            }
         }
     }
-}
-
-fn drain(records: &mut Buffer, at_least: usize, run: &mut SpillWriter) -> Result<()> {
-    if records.len() >= at_least {
-        run.write(records)?;
-        records.clear();
-    }
-    Ok(())
 }
 
 impl Joiner<'_> {
-    /// Joins a pair that `hasher` has parted from others whose tables took `parent` bytes with its own.
-    fn join(&mut self, pair: Pair, hasher: Hasher, parent: usize, out: &mut RunWriters) -> Result<()> {
-        if pair.right.rows == 0 || self.join_in_memory(&pair, hasher, out)? {
+    /// Joins a pair that `hasher` has parted from others, with which its right side took `parent` bytes.
+    fn join(&mut self, pair: Pair, hasher: Hasher, parent: u64, out: &mut RunWriters) -> Result<()> {
+        if pair.right.rows + pair.left.rows == 0 || self.join_in_memory(&pair, hasher, out)? {
             return Ok(());
         }
-        let (size, hasher) = (pair.right.table_size(), hasher.next());
-        let lone_key = if size > parent / 2 { Some(self.heaviest_key(&pair.right)?) } else { None };
-        let count = fan_out(size, self.region.size(), self.buffers) + usize::from(lone_key.is_some());
+        let (shape, bytes, hasher) = (self.join.build.shape, pair.right.stream.len(), hasher.next());
+        let lone_key = (bytes > parent / 2).then(|| heaviest_key(&pair.right, shape)).transpose()?;
+        let count = fan_out(pair.right.table_size(shape), self.region.size(), self.buffers)
+            + usize::from(lone_key.is_some());
         let split = |partition: Partition, shape: Shape| {
-            let partitioner = Partitioner::new(count, shape, hasher, self.buffers, self.context)?;
+            let partitioner = Partitioner::new(count, shape, hasher, self.buffers, self.join.context)?;
             let (mut partitioner, mut reader) =
                 (partitioner.with_lone_key(lone_key.clone()), Reader::new(partition.stream));
             while let Some((padded, len)) = reader.next_entries(shape)? {
@@ -196,13 +207,17 @@ impl Joiner<'_> {
             }
             partitioner.finish()
         };
-        let (rights, lefts) = (split(pair.right, self.shape)?, split(pair.left, LEFT_KEY)?);
+        let (rights, lefts) = (split(pair.right, shape)?, split(pair.left, left_shape(shape))?);
         let (file, mut runs) = (rights[0].stream.file.clone(), Vec::new());
         for (index, (right, left)) in rights.into_iter().zip(lefts).enumerate() {
-            let mut part_out = RunWriters::new(&file, block_size(self.buffers, count));
+            let (pair, mut part_out) =
+                (Pair { right, left }, RunWriters::new(&file, block_size(self.buffers, count)));
             match lone_key.as_ref().filter(|_| index + 1 == count) {
-                Some(key) => self.join_one_key(key, Pair { right, left }, &mut part_out)?,
-                None => self.join(Pair { right, left }, hasher, size, &mut part_out)?,
+                Some(key) => {
+                    self.keys += 1;
+                    self.join_lone_key(key, pair, &mut part_out)?;
+                }
+                None => self.join(pair, hasher, bytes, &mut part_out)?,
             }
             runs.push(part_out.finish(&file)?);
         }
@@ -218,109 +233,43 @@ impl Joiner<'_> {
         hasher: Hasher,
         out: &mut RunWriters,
     ) -> Result<bool> {
-        let mut loader = Loader::new(&mut self.region);
-        let Some(mut block) = loader.reserve(right.stream.len() as usize, right.rows) else {
-            return Ok(false);
-        };
+        let PairJoin { build: spec, inline, judges, unmatched, .. } = self.join;
+        let (shape, right_bytes) = (spec.shape, right.stream.len() as usize);
+        let mut loader = Loader::new(&mut self.region, shape);
+        let Some(mut block) = loader.reserve(right_bytes, right.rows) else { return Ok(false) };
         right.stream.clone().read_all(block.entries_mut())?;
-        block.hash_entries(self.shape, &hasher);
+        block.hash_entries(shape, &hasher);
         let loaded = loader.finish();
-        let table = build(&mut self.region, &loaded, self.plan, 1)?;
+        let table = build(&mut self.region, &loaded, spec, 1)?;
 
-        let (shape, inline, groups) = (self.shape, self.inline, &mut self.groups);
-        let mut answerer = Answerer { table: &table, shape, inline, groups, stored: HashMap::new() };
-        let (mut keys, mut found, mut records) = (NumberedKeys::default(), Vec::new(), Buffer::default());
+        let mut answerer =
+            Answerer { table: &table, shape, inline, groups: &mut self.groups, stored: HashMap::new() };
+        let (mut numbered, mut found, mut records) = (NumberedKeys::default(), Vec::new(), Buffer::default());
         let mut reader = Reader::new(left.stream.clone());
-        while let Some((padded, len)) = reader.next_entries(LEFT_KEY)? {
-            keys.read(entries(padded, len, LEFT_KEY), LEFT_KEY, &hasher);
-            table.probe(padded, &keys.spans, &keys.hashes, &mut found);
-            for (&row, &found) in keys.rows.iter().zip(&found) {
+        while let Some((padded, len)) = reader.next_entries(left_shape(shape))? {
+            numbered.read(entries(padded, len, left_shape(shape)), left_shape(shape), &hasher);
+            table.probe(padded, &numbered.keys, &mut found);
+            unmatched.inspect(|sampler| sampler.offer_unmatched(padded, &numbered.keys, &found));
+            for (&row, &found) in numbered.rows.iter().zip(&found) {
                 answerer.answer(row, found, &mut records)?;
-                drain(&mut records, RECORDS_AT_ONCE, &mut out.answers)?;
+                if records.len() >= RECORDS_AT_ONCE {
+                    out.answers.write(&records)?;
+                    records.clear();
+                }
             }
         }
-        drain(&mut records, 0, &mut out.answers)?;
+        out.answers.write(&records)?;
 
         // The table's one block starts with the right's entries.
-        let mut all =
-            entries(table.entries(), if shape.numbered { right.stream.len() as usize } else { 0 }, shape)
-                .peekable();
+        let mut all = entries(table.entries(), if judges { right_bytes } else { 0 }, shape).peekable();
         while all.peek().is_some() {
             let mut fates = [Fate::LeftOver; 1024];
-            keys.read(all.by_ref().take(fates.len()), shape, &hasher);
-            table.judge(table.entries(), &keys.spans, &keys.hashes, |index| keys.rows[index], &mut fates);
-            keys.rows
-                .iter()
-                .zip(fates)
-                .try_for_each(|(&row, fate)| note_fate(row, fate, &mut records, out))?;
+            numbered.read(all.by_ref().take(fates.len()), shape, &hasher);
+            table.judge(table.entries(), &numbered.keys, |index| numbered.rows[index], &mut fates);
+            numbered.rows.iter().zip(fates).try_for_each(|(&row, fate)| out.note_fate(row, fate))?;
         }
         self.keys += table.keys();
         self.census.add_table(&table, &hasher, 1)?;
         Ok(true)
     }
-
-    /// The key that holds most of a partition's bytes if one does, else any: Boyer and Moore's vote.
-    fn heaviest_key(&self, partition: &Partition) -> Result<Vec<u8>> {
-        let (mut leader, mut lead) = (Vec::new(), 0);
-        Reader::new(partition.stream.clone()).for_each_entry(self.shape, |entry| {
-            let (key, weight) = (&entry.0[entry.key(self.shape).range()], entry.size(self.shape));
-            if leader == key {
-                lead += weight;
-            } else if weight > lead {
-                (lead, leader) = (weight - lead, key.to_vec());
-            } else {
-                lead -= weight;
-            }
-            Ok(())
-        })?;
-        Ok(leader)
-    }
-
-    fn join_one_key(&mut self, key: &[u8], Pair { right, left }: Pair, out: &mut RunWriters) -> Result<()> {
-        let (shape, keep, mut records) = (self.shape, self.plan.keep, Buffer::default());
-        let used = match keep {
-            Keep::All => 0..right.rows,
-            Keep::First | Keep::Any => 0..1,
-            Keep::Last => right.rows - 1..right.rows,
-        };
-        let mut index = 0;
-        let matches = store(&mut self.groups, shape, |write| {
-            Reader::new(right.stream).for_each_entry(shape, |entry| {
-                let is_used = used.contains(&index);
-                index += 1;
-                if shape.numbered {
-                    let unless_set_aside = if left.rows > 0 { Fate::Matched } else { Fate::LeftOver };
-                    let fate = if !is_used && keep.sets_aside() { Fate::SetAside } else { unless_set_aside };
-                    note_fate(entry.number(shape), fate, &mut records, out)?;
-                }
-                if is_used && left.rows > 0 { write(entry) } else { Ok(()) }
-            })
-        })?;
-        Reader::new(left.stream).for_each_entry(LEFT_KEY, |entry| {
-            runs::append(&mut records, entry.number(LEFT_KEY), Tag::Stored, |out| {
-                out.extend(&matches.to_bytes())
-            });
-            drain(&mut records, 0, &mut out.answers)
-        })?;
-        let matched = if left.rows == 0 {
-            0
-        } else if keep.sets_aside() {
-            1
-        } else {
-            right.rows
-        };
-        self.keys += 1;
-        self.census.add_key(key, right.rows as u64, matched as u64);
-        Ok(())
-    }
-}
-
-/// A right row of which no run says anything is left over.
-fn note_fate(row: u64, fate: Fate, records: &mut Buffer, out: &mut RunWriters) -> Result<()> {
-    match fate {
-        Fate::LeftOver => {}
-        Fate::Matched => runs::append(records, row, Tag::Matched, |_| {}),
-        Fate::SetAside => runs::append(records, row, Tag::SetAside, |_| {}),
-    }
-    drain(records, 0, &mut out.fates)
 }

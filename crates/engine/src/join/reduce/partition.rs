@@ -24,8 +24,12 @@ pub(crate) struct Partition {
 }
 
 impl Partition {
-    pub(super) fn table_size(&self) -> usize {
-        table_size(self.stream.len() as usize, self.rows)
+    pub(super) fn table_size(&self, shape: Shape) -> usize {
+        table_size(self.stream.len() as usize, self.rows, shape)
+    }
+
+    pub(super) fn emptied(&self) -> Self {
+        Self { stream: Stream { file: self.stream.file.clone(), extents: Vec::new() }, rows: 0 }
     }
 }
 

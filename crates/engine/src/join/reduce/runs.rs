@@ -62,9 +62,17 @@ pub(super) fn append(out: &mut Buffer, row: u64, tag: Tag, fill: impl FnOnce(&mu
     out.overwrite(start + 8, &((out.len() - start - HEADER) as u32).to_le_bytes());
 }
 
+/// Writes a record straight to a run.
+#[inline(always)]
+pub(super) fn write(run: &mut SpillWriter, row: u64, tag: Tag, bytes: &[u8]) -> Result<()> {
+    let header = u128::from(row << 8 | tag as u64) | (bytes.len() as u128) << 64;
+    run.write(&header.to_le_bytes()[..HEADER])?;
+    Ok(run.write(bytes)?)
+}
+
 /// The next record of a run, which stays at its front.
 #[inline(always)]
-fn peek(reader: &mut Reader) -> Result<Option<Record<'_>>> {
+pub(super) fn peek(reader: &mut Reader) -> Result<Option<Record<'_>>> {
     let whole = reader.want(HEADER)? && reader.want(Record::at(reader.front()).size)?;
     Ok(whole.then(|| Record::at(reader.front())))
 }
@@ -93,10 +101,15 @@ impl Runs {
     }
 
     /// Writes them as one run.
-    pub fn merge_into(mut self, out: &mut SpillWriter) -> Result<()> {
+    pub fn merge_into(self, out: &mut SpillWriter) -> Result<()> {
+        self.merge_by(|record| record.row, out)
+    }
+
+    /// The same for runs that are in another order than that of their rows.
+    pub fn merge_by<K: Ord>(mut self, key: impl Fn(Record) -> K, out: &mut SpillWriter) -> Result<()> {
         let mut fronts = BinaryHeap::new();
         for (index, reader) in self.readers.iter_mut().enumerate() {
-            fronts.extend(peek(reader)?.map(|record| Reverse((record.row, index))));
+            fronts.extend(peek(reader)?.map(|record| Reverse((key(record), index))));
         }
         while let Some(mut front) = fronts.peek_mut() {
             let reader = &mut self.readers[front.0.1];
@@ -104,7 +117,7 @@ impl Runs {
             out.write(&bytes[..size])?;
             reader.consume(size);
             match peek(reader)? {
-                Some(record) => front.0.0 = record.row,
+                Some(record) => front.0.0 = key(record),
                 None => drop(std::collections::binary_heap::PeekMut::pop(front)),
             }
         }

@@ -8,6 +8,7 @@ use fearless_simd::Level;
 
 use self::index::{Index, Stop, index};
 use super::{Reject, Scanned, Scanner, Window, count_lines, is_line_end, line_end, next_line, past_line_end};
+use crate::batch::HeldIn;
 use crate::cell::{Dialect, Syntax, Value};
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span};
 
@@ -17,13 +18,19 @@ pub struct DelimitedScanner {
     dialect: Dialect,
     width: usize,
     pad_rows: bool,
+    skips_blank_rows: bool,
     level: Level,
 }
 
 impl DelimitedScanner {
     /// A scanner for rows of `width` cells. With `pad_rows`, a shorter row gets empty cells.
     pub fn new(dialect: Dialect, width: usize, pad_rows: bool) -> Self {
-        Self { dialect, width, pad_rows, level: Level::new() }
+        Self { dialect, width, pad_rows, skips_blank_rows: true, level: Level::new() }
+    }
+
+    /// The same scanner for text in which a row of empty cells is a row like any other.
+    pub fn keeping_blank_rows(self) -> Self {
+        Self { skips_blank_rows: false, ..self }
     }
 
     /// If the separators already form a grid, as they do in most chunks, its stride and number of rows.
@@ -62,7 +69,7 @@ impl DelimitedScanner {
         let text = &batch.text[..window.end];
         for (row, next) in rows(text, starts) {
             let (cells, line) = (row.len() - 1, row[0] as usize..row[row.len() - 1] as usize - 1);
-            if is_blank(&text[line.clone()], self.dialect) {
+            if self.skips_blank_rows && is_blank(&text[line.clone()], self.dialect) {
                 scanned.skipped += 1;
             } else if cells == self.width || (cells < self.width && self.pad_rows) {
                 let grid = &mut batch.grid;
@@ -139,7 +146,7 @@ impl DelimitedScanner {
 
 impl Scanner for DelimitedScanner {
     fn find_records(&self, batch: &mut Batch, window: Window) -> Result<Scanned, Fault> {
-        batch.reset(Syntax::Delimited(self.dialect), false);
+        batch.reset(Syntax::Delimited(self.dialect), HeldIn::Grid);
         let mut starts = std::mem::take(&mut batch.spare);
         let scanned = self.scan_with(batch, &mut starts, window);
         batch.spare = starts;

@@ -12,7 +12,7 @@ use self::grammar::{Expected, Parser, Step};
 pub use self::strings::extend_string;
 pub(crate) use self::strings::{extend_on_one_line, unescape};
 use super::{Reject, Scanned, Scanner, Window, count_lines, is_line_end, line_end, next_line, past_line_end};
-use crate::batch::{ABSENT, Member, Objects};
+use crate::batch::{HeldIn, Member, Objects};
 use crate::buffer::same_bytes;
 use crate::cell::Syntax;
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span};
@@ -214,7 +214,7 @@ impl JsonScanner {
 
 impl Scanner for JsonScanner {
     fn find_records(&self, batch: &mut Batch, window: Window) -> Result<Scanned, Fault> {
-        batch.reset(Syntax::Json, true);
+        batch.reset(Syntax::Json, HeldIn::Objects);
         batch.objects.multiline = self.framing != Framing::Lines;
         let scanned =
             dispatch!(self.level, simd => self.records(simd, &batch.text, window, &mut batch.objects));
@@ -243,7 +243,7 @@ pub(crate) fn name_at(text: &Buffer, at: usize) -> String {
     String::from_utf8_lossy(unescape(inner, &mut Buffer::default())).into_owned()
 }
 
-/// The value that `steps` lead to from a scanned `value`, or [`ABSENT`].
+/// The value that `steps` lead to from a scanned `value`, or [`Span::NULL`].
 pub(crate) fn follow(text: &Buffer, value: Span, steps: &[String]) -> Result<Span, Fault> {
     dispatch!(Level::baseline(), simd => {
         let parser = Parser::new(simd, text.padded(), text.len(), true);
@@ -253,7 +253,7 @@ pub(crate) fn follow(text: &Buffer, value: Span, steps: &[String]) -> Result<Spa
 
 #[inline(always)]
 fn member_of<S: Simd>(parser: &Parser<S>, object: Span, wanted: &str) -> Result<Span, Fault> {
-    let mut found = ABSENT;
+    let mut found = Span::NULL;
     if !parser.text[object.range()].starts_with(b"{") {
         return Ok(found);
     }
@@ -270,7 +270,7 @@ fn member_of<S: Simd>(parser: &Parser<S>, object: Span, wanted: &str) -> Result<
         } else {
             name == wanted.as_bytes()
         } {
-            if found != ABSENT {
+            if found != Span::NULL {
                 return Err(Problem::RepeatedMember(wanted.to_owned()).at(at));
             }
             found = Span::new(value, end);

@@ -1,7 +1,7 @@
 //! Parsers of the options' values.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use keyjoin_engine::{Compression, Format, How, Keep, Strategy};
+use keyjoin_engine::{Compression, Direction, Format, How, Keep, Strategy, Validate};
 
 /// One of some words, each standing for a value.
 fn word<T: Copy + Send + Sync + 'static>(
@@ -27,9 +27,48 @@ pub fn keep() -> impl TypedValueParser<Value = Keep> {
     word(&[("first", Keep::First), ("last", Keep::Last)])
 }
 
-pub fn format() -> impl TypedValueParser<Value = Format> {
+/// The last can be read but not written.
+const FORMATS: [(&str, Format); 7] = {
     use Format::*;
-    word(&[("csv", Csv), ("tsv", Tsv), ("jsonl", Jsonl), ("json", Json), ("hive", Hive)])
+    [
+        ("csv", Csv),
+        ("tsv", Tsv),
+        ("jsonl", Jsonl),
+        ("json", Json),
+        ("hive", Hive),
+        ("parquet", Parquet),
+        ("xlsx", Xlsx),
+    ]
+};
+
+pub fn input_format() -> impl TypedValueParser<Value = Format> {
+    word(&FORMATS)
+}
+
+pub fn output_format() -> impl TypedValueParser<Value = Format> {
+    word(&FORMATS[..FORMATS.len() - 1])
+}
+
+pub fn direction() -> impl TypedValueParser<Value = Direction> {
+    word(&[
+        ("backward", Direction::Backward),
+        ("forward", Direction::Forward),
+        ("nearest", Direction::Nearest),
+    ])
+}
+
+pub fn validate() -> impl TypedValueParser<Value = Validate> {
+    word(&[("1:1", Validate::OneToOne), ("m:1", Validate::ManyToOne), ("1:m", Validate::OneToMany)])
+}
+
+/// `99%` or `0.99`. A bare number above 1 can only be a percentage.
+pub fn percentage(typed: &str) -> Result<f64, &'static str> {
+    let number =
+        typed.trim_end_matches('%').parse::<f64>().ok().filter(|number| (0.0..=100.0).contains(number));
+    let is_fraction = !typed.ends_with('%') && number.is_some_and(|number| number <= 1.0);
+    // Parsing it again moves the point exactly, which multiplying would not.
+    if is_fraction { format!("{typed}e2").parse().ok() } else { number }
+        .ok_or("give a share such as 99% or 0.99")
 }
 
 pub fn compression() -> impl TypedValueParser<Value = Compression> {

@@ -8,49 +8,13 @@
 use keyjoin_kernel::scan::{self, Reject, Window, line_end, next_line};
 use keyjoin_kernel::{Batch, Buffer, Fault, Problem};
 
-use super::Input;
+use super::TextInput;
 use super::chunks::{Chunk, Chunks};
-use super::faults::Place;
+use super::faults::{Place, describe};
 use crate::context::Context;
 use crate::error::{Result, Stop};
-use crate::output::Rejects;
+use crate::input::{Input, Pass, Scanned, Visit};
 use crate::parallel::{Ticket, Turn, Turnstile, share};
-
-/// One scan of an input.
-#[derive(Clone, Copy)]
-pub(crate) struct Pass<'a> {
-    pub context: &'a Context<'a>,
-    /// What it is for, as a progress display says it before the input's name.
-    pub purpose: &'a str,
-    /// Where malformed rows go. Only one of an input's scans has it.
-    pub rejects: Option<&'a Rejects>,
-    /// About how many bytes the visitor makes of each that it is given.
-    pub growth: f64,
-}
-
-impl<'a> Pass<'a> {
-    pub fn new(context: &'a Context, purpose: &'a str) -> Self {
-        Self { context, purpose, rejects: None, growth: 1.0 }
-    }
-}
-
-/// A batch of valid records.
-pub(crate) struct Visit<'a> {
-    pub batch: &'a mut Batch,
-    /// How many records come before it.
-    pub first_row: u64,
-    /// Its place among the batches.
-    pub ticket: Ticket<'a>,
-}
-
-/// What a scan has passed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Scanned {
-    /// Valid records.
-    pub rows: u64,
-    pub rejected: u64,
-    pub skipped: u64,
-}
 
 /// What each chunk leaves for the next.
 #[derive(Default)]
@@ -96,51 +60,38 @@ struct Scan<'a, F> {
     visit: F,
 }
 
-impl Input {
-    /// Calls `visit` on every batch of records, with scratch space that belongs to the thread.
+impl TextInput {
     pub fn scan<S: Default + Send>(
         &self,
+        input: &Input,
         pass: Pass,
-        visit: impl Fn(&mut S, Visit) -> Result<()> + Sync,
+        visit: &(impl Fn(&mut S, Visit) -> Result<()> + Sync),
     ) -> Result<Scanned> {
-        let size = pass.context.budget.chunk(self.sample.longest_row, pass.growth);
-        let overlap = (3 * self.sample.longest_row).max(512).min(size);
-        let scan = Scan { input: self, pass, window: size + overlap, seam: Turnstile::default(), visit };
-        self.for_chunks(
-            pass,
-            size,
-            overlap,
-            |worker: &mut Worker<S>| &mut worker.batch.text,
-            |worker, chunk, ticket| scan.chunk(worker, &chunk, ticket),
-        )?;
+        let size = pass.context.budget.chunk(input.sample.longest_row, pass.growth);
+        let overlap = (3 * input.sample.longest_row).max(512).min(size);
+        let scan = Scan { input, pass, window: size + overlap, seam: Turnstile::default(), visit };
+        let mut chunks = Chunks::new(input, self, pass.context, size, overlap);
+        let next = |worker: &mut Worker<S>| chunks.next(&mut worker.batch.text);
+        share(input.threads_for(size, pass.context), next, |worker, mut chunk, ticket| {
+            chunk.read(&mut worker.batch.text)?;
+            scan.chunk(worker, &chunk, ticket)
+        })?;
         Ok(scan.seam.into_inner().scanned)
     }
 
-    /// Reads each chunk into some thread's `text`, and works on it.
-    pub(super) fn for_chunks<S: Default + Send>(
+    /// Calls `look` on all the text, unparsed, in pieces that share `overlap` bytes.
+    pub fn search(
         &self,
-        pass: Pass,
-        size: usize,
+        input: &Input,
         overlap: usize,
-        text: impl Fn(&mut S) -> &mut Buffer + Sync,
-        work: impl Fn(&mut S, Chunk, Ticket) -> Result<()> + Sync,
+        context: &Context,
+        look: impl Fn(&[u8]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let context = pass.context;
-        context.progress.begin(format!("{} {}", pass.purpose, self.name()), self.stored_bytes());
-        let chunks_at_most = self.text_bytes().map_or(u64::MAX, |bytes| bytes / size as u64 + 1);
-        let threads = (context.budget.threads as u64).min(chunks_at_most) as usize;
-        let mut chunks = Chunks::new(self, context, size, overlap);
-        let done = share(
-            threads,
-            |state| chunks.next(text(state)),
-            |state, mut chunk, ticket| {
-                chunk.read(text(state))?;
-                work(state, chunk, ticket)
-            },
-        );
-        // A change explains any fault that was found.
-        self.listing.parts.iter().try_for_each(|part| part.check_unchanged())?;
-        done.map(drop)
+        let size = context.budget.chunk(0, 1.0);
+        let mut chunks = Chunks::new(input, self, context, size, overlap);
+        let work =
+            |text: &mut Buffer, mut chunk: Chunk, _: Ticket| chunk.read(text).and_then(|()| look(text));
+        share(input.threads_for(size, context), |text| chunks.next(text), work).map(drop)
     }
 }
 
@@ -270,7 +221,7 @@ impl<F> Scan<'_, F> {
             let (mut at, mut line) = (*start, line);
             for reject in &scanned.rejects {
                 line += scan::count_lines(&batch.text[std::mem::replace(&mut at, reject.text.start)..at]);
-                let reason = self.place(chunk, line, &[]).describe(&reject.problem);
+                let reason = describe(&reject.problem, chunk.of.encoding.name());
                 rejects.add(chunk.of.part.path(), line, &reason, &batch.text[reject.text.clone()])?;
             }
         }
@@ -290,7 +241,14 @@ impl<F> Scan<'_, F> {
             return Err(Stop::NamesNeeded(self.input.side));
         }
         batch.arrange(&chunk.of.origins);
-        match (self.visit)(scratch, Visit { batch, first_row, ticket }) {
+        let place_of = |batch: &Batch, row: usize| {
+            format!(
+                "{}:{}",
+                chunk.of.part.name(),
+                line + scan::count_lines(&batch.text[*start..batch.offset(row)])
+            )
+        };
+        match (self.visit)(scratch, Visit { batch, first_row, ticket, place_of: &place_of }) {
             Err(Stop::Fault(fault)) => {
                 Err(self.error(chunk, line, &batch.text[..scanned.end], *start, fault))
             }

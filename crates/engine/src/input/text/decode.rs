@@ -46,7 +46,7 @@ pub(super) fn fill(stream: &mut dyn Read, buffer: &mut Buffer, wanted: usize) ->
 }
 
 /// The first `len` bytes, and the same bytes again, whole.
-pub(super) fn look(part: &Part, bytes: Bytes, len: usize) -> Result<(Buffer, Bytes)> {
+pub(in crate::input) fn look(part: &Part, bytes: Bytes, len: usize) -> Result<(Buffer, Bytes)> {
     let mut head = Buffer::default();
     let (read, bytes) = match bytes {
         Bytes::Ranged(ranged) => (fill(&mut ranged.clone(), &mut head, len), Bytes::Ranged(ranged)),
@@ -60,6 +60,15 @@ pub(super) fn look(part: &Part, bytes: Bytes, len: usize) -> Result<(Buffer, Byt
 }
 
 impl Text {
+    /// Bytes that are known to be UTF-8 and nothing else.
+    pub fn plain(bytes: Bytes) -> Self {
+        let body = match bytes {
+            Bytes::Ranged(ranged) => Body::Ranged(ranged, 0),
+            Bytes::Stream(stream) => Body::Stream(stream),
+        };
+        Self { head: Buffer::default(), complete: false, body, encoding: UTF_8, had_mark: false, codec: None }
+    }
+
     /// Opens a part's bytes. A byte-order mark overrules `encoding`; a decompressor may take `memory`.
     pub fn open(part: &Part, bytes: Bytes, encoding: &'static Encoding, memory: u64) -> Result<Self> {
         let failed = |error| part.read_error(error);

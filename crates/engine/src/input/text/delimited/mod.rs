@@ -11,13 +11,14 @@ use keyjoin_kernel::scan::{Scanner, count_lines};
 use keyjoin_storage::read::Part;
 
 use self::header::{Preamble, preamble};
+use super::decode::Text;
 use super::detect::{Detected, Request};
-use super::names::{self, positions};
-use super::text::Text;
-use super::{Kind, Reader, Records};
+use super::{Reader, Records};
 use crate::context::Context;
 use crate::error::{Result, bad_data, usage};
-use crate::words::{self, counted, listed};
+use crate::input::Kind;
+use crate::input::names::{self, align};
+use crate::words::{self, counted};
 
 struct DelimitedReader {
     request: Request,
@@ -77,30 +78,6 @@ pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &
     })
 }
 
-impl DelimitedReader {
-    /// Where a part's header has each of the first part's names; none if in the same places.
-    fn align(&self, part: &Part, wanted: &[String], header: &[String]) -> Result<Option<Vec<usize>>> {
-        if wanted == header {
-            return Ok(None);
-        }
-        let mut unused: Vec<usize> = (0..header.len()).collect();
-        let mut claim = |name: &String| {
-            let names: Vec<&str> = unused.iter().map(|&index| header[index].as_str()).collect();
-            Some(unused.remove(*positions(&names, name).first()?))
-        };
-        match wanted.iter().map(&mut claim).collect::<Option<Vec<usize>>>() {
-            Some(order) if unused.is_empty() => Ok(Some(order)),
-            _ => bad_data(format!(
-                "{}: its columns ({}) differ from those of {} ({})",
-                part.name(),
-                listed(header),
-                self.first_part,
-                listed(wanted)
-            )),
-        }
-    }
-}
-
 impl Reader for DelimitedReader {
     fn open(&self, part: &Part, mut text: Text, context: &Context) -> Result<Option<Records>> {
         text.grow(part, self.first_text.len() + 1)?;
@@ -119,7 +96,7 @@ impl Reader for DelimitedReader {
         };
         text.grow(part, 16 << 10)?;
         let Some(own) = preamble(part, &mut text, &self.request, None, context)? else { return Ok(None) };
-        let order = self.align(part, wanted, own.header.as_deref().unwrap_or_default())?;
+        let order = align(part, own.header.as_deref().unwrap_or_default(), &self.first_part, wanted)?;
         let scanner = Arc::new(DelimitedScanner::new(own.dialect, own.width, self.request.options.pad_rows));
         records(text, own.end, own.skipped, scanner, order)
     }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use keyjoin_kernel::scan::json::{Framing, JsonScanner};
 use keyjoin_kernel::scan::{Scanner, Window, line_end};
-use keyjoin_kernel::{Batch, MAX_COLUMNS};
+use keyjoin_kernel::{Batch, Buffer, MAX_COLUMNS};
 use keyjoin_storage::read::Part;
 
+use super::decode::Text;
 use super::detect::{Detected, Request};
-use super::text::Text;
-use super::{Kind, Reader, Records};
+use super::{Reader, Records};
+use crate::Format;
 use crate::context::Context;
 use crate::error::Result;
+use crate::input::Kind;
 
 /// Whether text starts as JSON records do. A CSV header may start with `[` too, but not with `[{`.
 pub(super) fn looks_like(head: &[u8]) -> bool {
@@ -22,6 +24,8 @@ pub(super) fn looks_like(head: &[u8]) -> bool {
 
 struct JsonReader {
     skip: u64,
+    /// An option or the first part's name says JSON Lines.
+    named_lines: bool,
     /// One for each of [`FRAMINGS`], since parts may differ.
     scanners: [Arc<JsonScanner>; 3],
 }
@@ -32,7 +36,14 @@ fn scanners(names: &[String]) -> [Arc<JsonScanner>; 3] {
     FRAMINGS.map(|framing| Arc::new(JsonScanner::new(framing, names)))
 }
 
-fn framing(part: &Part, text: &mut Text, start: usize, context: &Context) -> Result<Framing> {
+/// How a part's records are set apart. A first record that is broken either way is taken as its name suggests.
+fn framing(
+    part: &Part,
+    text: &mut Text,
+    start: usize,
+    named_lines: bool,
+    context: &Context,
+) -> Result<Framing> {
     while text.head[start..].trim_ascii().is_empty()
         && !text.complete
         && text.head.len() < context.budget.record
@@ -40,16 +51,24 @@ fn framing(part: &Part, text: &mut Text, start: usize, context: &Context) -> Res
         text.grow(part, 2 * text.head.len() + 1)?;
     }
     let rest = text.head[start..].trim_ascii_start();
-    let first_line = rest[..line_end(rest, 0)].trim_ascii_end();
-    Ok(match first_line {
-        [b'[', ..] => Framing::Array,
-        [b'{'] if line_end(rest, 0) < rest.len() => Framing::Sequence,
+    let mut batch = Batch::default();
+    batch.text = Buffer::from(&rest[..rest.len().min(64 << 10)]);
+    let first_record = Window {
+        enough: 0,
+        ..Window::whole(batch.text.len(), text.complete && batch.text.len() == rest.len())
+    };
+    let mut starts_as =
+        |framing| JsonScanner::new(framing, &[]).find_records(&mut batch, first_record).is_ok();
+    Ok(match rest[..line_end(rest, 0)].trim_ascii_end() {
+        [b'[', ..] if !named_lines || starts_as(Framing::Array) => Framing::Array,
+        [b'{'] if !named_lines => Framing::Sequence,
+        [b'{', ..] if !starts_as(Framing::Lines) && starts_as(Framing::Sequence) => Framing::Sequence,
         _ => Framing::Lines,
     })
 }
 
 /// Adds the names in a batch that are not yet in `seen` to `names`. False once there are too many.
-pub(super) fn add_names(
+pub(in crate::input) fn add_names(
     found: impl Iterator<Item = String>,
     seen: &mut HashSet<String>,
     names: &mut Vec<String>,
@@ -66,7 +85,8 @@ pub(super) fn add_names(
 pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &Context) -> Result<Detected> {
     let skip = request.options.skip.unwrap_or(0);
     let start = text.skip_lines(part, skip, context)?;
-    let framing = framing(part, text, start, context)?;
+    let named_lines = request.format == Some(Format::Jsonl);
+    let framing = framing(part, text, start, named_lines, context)?;
     let mut batch = Batch::default();
     batch.text = text.head.clone();
     let window = Window { start, lenient: true, ..Window::whole(text.head.len(), text.complete) };
@@ -85,7 +105,7 @@ pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &
     };
     Ok(Detected {
         kind,
-        reader: Box::new(JsonReader { skip, scanners: scanners(&names) }),
+        reader: Box::new(JsonReader { skip, named_lines, scanners: scanners(&names) }),
         names,
         named: true,
         may_have_header: false,
@@ -98,7 +118,7 @@ impl Reader for JsonReader {
     fn open(&self, part: &Part, mut text: Text, context: &Context) -> Result<Option<Records>> {
         text.grow(part, 256)?;
         let start = text.skip_lines(part, self.skip, context)?;
-        let framing = framing(part, &mut text, start, context)?;
+        let framing = framing(part, &mut text, start, self.named_lines, context)?;
         let scanner = self.scanners[FRAMINGS.iter().position(|&known| known == framing).unwrap_or(0)].clone();
         Ok(Some(Records { text, start, line: self.skip + 1, skipped: 0, scanner, order: None }))
     }

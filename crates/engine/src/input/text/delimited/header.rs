@@ -10,10 +10,10 @@ use super::dialect::{Reading, Sign, choose, declared, holds};
 use crate::Format;
 use crate::context::Context;
 use crate::error::{Result, Stop, usage};
-use crate::input::detect::Request;
-use crate::input::faults::Place;
 use crate::input::names::alike;
-use crate::input::text::Text;
+use crate::input::text::decode::Text;
+use crate::input::text::detect::Request;
+use crate::input::text::faults::Place;
 use crate::words::{listed, quoted};
 
 /// What precedes a file's records.

@@ -9,9 +9,9 @@ use keyjoin_kernel::{Fault, Problem};
 use keyjoin_storage::read::Part;
 
 use crate::error::{Result, usage};
-use crate::input::detect::Request;
 use crate::input::names::alike;
-use crate::input::text::Text;
+use crate::input::text::decode::Text;
+use crate::input::text::detect::Request;
 use crate::{Format, words};
 
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 1];

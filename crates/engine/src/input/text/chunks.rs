@@ -8,10 +8,11 @@ use keyjoin_kernel::scan::Scanner;
 use keyjoin_kernel::{Buffer, Origin};
 use keyjoin_storage::read::{Part, Ranged};
 
-use super::text::{Body, Text, fill};
-use super::{Input, Records};
+use super::decode::{Body, fill};
+use super::{Records, TextInput};
 use crate::context::Context;
 use crate::error::Result;
+use crate::input::Input;
 
 /// What the chunks of one part share.
 pub(super) struct OpenPart<'a> {
@@ -53,6 +54,7 @@ enum Source {
 
 pub(super) struct Chunks<'a> {
     input: &'a Input,
+    text: &'a TextInput,
     context: &'a Context<'a>,
     size: usize,
     overlap: usize,
@@ -61,16 +63,21 @@ pub(super) struct Chunks<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    pub fn new(input: &'a Input, context: &'a Context, size: usize, overlap: usize) -> Self {
-        Self { input, context, size, overlap, parts: input.listing.parts.iter(), current: None }
+    pub fn new(
+        input: &'a Input,
+        text: &'a TextInput,
+        context: &'a Context,
+        size: usize,
+        overlap: usize,
+    ) -> Self {
+        Self { input, text, context, size, overlap, parts: input.listing.parts.iter(), current: None }
     }
 
     fn open(&self, part: &'a Part) -> Result<Option<(Arc<OpenPart<'a>>, Source)>> {
         let (input, context) = (self.input, self.context);
-        let text =
-            Text::open(part, part.open(&context.progress.bytes)?, input.encoding, context.budget.decoder)?;
+        let text = self.text.text(part, part.open(&context.progress.bytes)?, context)?;
         let Some(Records { text, start, line, skipped, scanner, order }) =
-            input.reader.open(part, text, context)?
+            self.text.reader.open(part, text, context)?
         else {
             return Ok(None);
         };

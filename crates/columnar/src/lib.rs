@@ -1,0 +1,13 @@
+//! Parquet, on both sides of the join's seam: [`read`] turns columns into batches of cells, and [`write`] turns
+//! spliced rows into columns. No other crate sees Arrow.
+
+mod native;
+pub mod read;
+mod text;
+pub mod write;
+
+/// A failure of the Parquet or Arrow library, or a value that cannot be carried.
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// The result of anything here.
+pub type Result<T> = std::result::Result<T, Error>;

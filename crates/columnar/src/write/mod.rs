@@ -1,0 +1,186 @@
+//! Writes spliced rows as Parquet, a row group at a time, any number of groups side by side.
+//!
+//! A row is its packed cells. If the left input is Parquet too, its own columns do not pass through the join:
+//! the row starts with its [`Location`], and they are fetched here (`fetch`). A row that has no left row starts
+//! with a null, and then has cells for those columns too.
+
+mod fetch;
+mod unpack;
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::{Field, FieldRef, Schema};
+use keyjoin_kernel::Buffer;
+use keyjoin_kernel::cell::unpack;
+use keyjoin_storage::write::Compression;
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
+use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::SchemaDescriptor;
+
+use self::fetch::Copied;
+pub use self::fetch::LeftFiles;
+use crate::Result;
+use crate::read::schema::leaves;
+use crate::read::{ColumnType, Location};
+
+/// One column of the output.
+#[derive(Clone, Debug)]
+pub struct OutputField {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub column_type: ColumnType,
+    /// It may be null even if its type says that it may not.
+    pub may_be_missing: bool,
+    /// The left input's column that it is fetched from, if it is.
+    pub fetched: Option<usize>,
+}
+
+/// Encodes row groups.
+pub struct Encoder {
+    fields: Vec<OutputField>,
+    /// The fields with the types of the arrays that are written.
+    working: Vec<FieldRef>,
+    /// Text that stands for a missing value, and so need not survive a change of type.
+    fill: Option<String>,
+    schema: SchemaDescriptor,
+    properties: WriterPropertiesPtr,
+    factory: ArrowRowGroupWriterFactory,
+}
+
+/// An encoded row group.
+pub struct Group(Vec<Chunk>);
+
+enum Chunk {
+    Encoded(ArrowColumnChunk),
+    Copied(Copied),
+}
+
+impl Encoder {
+    /// An encoder whose pages and dictionaries hold about `page_size` bytes.
+    pub fn new(
+        fields: Vec<OutputField>,
+        fill: Option<String>,
+        compression: Option<Compression>,
+        page_size: usize,
+    ) -> Result<Self> {
+        let schema_of = |of: fn(&ColumnType) -> &FieldRef| {
+            let named = |field: &OutputField| {
+                let typed = Field::clone(of(&field.column_type));
+                let nullable = typed.is_nullable() || field.may_be_missing;
+                // Two files' ids of fields mean nothing side by side.
+                let kept = typed
+                    .metadata()
+                    .iter()
+                    .filter(|(key, _)| key.as_str() != parquet::arrow::PARQUET_FIELD_ID_META_KEY);
+                let kept: std::collections::HashMap<String, String> =
+                    kept.map(|(key, value)| (key.clone(), value.clone())).collect();
+                typed.with_name(&field.name).with_nullable(nullable).with_metadata(kept)
+            };
+            Arc::new(Schema::new(fields.iter().map(named).collect::<Vec<_>>()))
+        };
+        let working = schema_of(|column| &column.decoded);
+        let mut properties = WriterProperties::builder()
+            .set_compression(match compression {
+                None => basic::Compression::SNAPPY,
+                Some(Compression::Gzip) => basic::Compression::GZIP(Default::default()),
+                Some(Compression::Zstd) => basic::Compression::ZSTD(Default::default()),
+            })
+            .set_data_page_size_limit(page_size)
+            .set_dictionary_page_size_limit(page_size)
+            // Indexes of pages would stay in memory until the file ends.
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true)
+            .build();
+        add_encoded_arrow_schema_to_metadata(&schema_of(|column| &column.declared), &mut properties);
+        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let (file, factory) = ArrowWriter::try_new_with_options(Vec::new(), working.clone(), options)?
+            .into_serialized_writer()?;
+        let (schema, properties) = (file.schema_descr().clone(), file.properties().clone());
+        Ok(Self { working: working.fields().to_vec(), fields, fill, schema, properties, factory })
+    }
+
+    fn fetches(&self) -> bool {
+        self.fields.iter().any(|field| field.fetched.is_some())
+    }
+
+    /// The left row of the first of some rows, if the left's columns are fetched.
+    pub fn first_location(&self, rows: &[u8]) -> Option<Location> {
+        let (cell, _) = unpack(rows, 0, &mut 0).filter(|_| self.fetches())?;
+        Some(Location::from_bytes(&rows[cell.range()]))
+    }
+
+    /// Encodes rows as one group. Either all of them have a left row to fetch from, or none has.
+    pub fn encode(&self, rows: &Buffer, left: &dyn LeftFiles) -> Result<Group> {
+        let mut writers = Writers { encoder: self, leaves: self.factory.create_column_writers(0)? };
+        let locations = unpack::columns(rows, &mut writers)?;
+        let mut copied = fetch::columns(&locations, left, &mut writers)?.into_iter().peekable();
+        let chunks = writers.leaves.into_iter().enumerate().map(|(leaf, writer)| {
+            match copied.next_if(|(at, _)| *at == leaf) {
+                Some((_, copy)) => Ok(Chunk::Copied(copy)),
+                None => Ok(Chunk::Encoded(writer.close()?)),
+            }
+        });
+        chunks.collect::<Result<_>>().map(Group)
+    }
+
+    /// Starts a file.
+    pub fn file(&self) -> Result<FileWriter> {
+        Ok(FileWriter(SerializedFileWriter::new(
+            Vec::new(),
+            self.schema.root_schema_ptr(),
+            self.properties.clone(),
+        )?))
+    }
+}
+
+/// The encoders of one row group.
+struct Writers<'a> {
+    encoder: &'a Encoder,
+    leaves: Vec<ArrowColumnWriter>,
+}
+
+impl Writers<'_> {
+    fn write(&mut self, column: usize, array: &ArrayRef) -> Result<()> {
+        let field = Field::clone(&self.encoder.working[column]).with_data_type(array.data_type().clone());
+        let writers = &mut self.leaves[leaves(&self.encoder.schema, column)];
+        Ok(compute_leaves(&field, array)?
+            .iter()
+            .zip(writers)
+            .try_for_each(|(leaf, writer)| writer.write(leaf))?)
+    }
+}
+
+/// Lays row groups out as a file, whose bytes the caller stores.
+pub struct FileWriter(SerializedFileWriter<Vec<u8>>);
+
+impl FileWriter {
+    /// Adds a row group, and returns the file's next bytes. The caller clears them.
+    pub fn append(&mut self, group: Group) -> Result<&mut Vec<u8>> {
+        let mut writer = self.0.next_row_group()?;
+        for chunk in group.0 {
+            match chunk {
+                Chunk::Encoded(encoded) => encoded.append_to_row_group(&mut writer)?,
+                Chunk::Copied(Copied { bytes, description }) => writer.append_column(&bytes, description)?,
+            }
+        }
+        writer.close()?;
+        Ok(self.0.inner_mut())
+    }
+
+    /// The number of row groups so far.
+    pub fn groups(&self) -> usize {
+        self.0.flushed_row_groups().len()
+    }
+
+    /// The file's last bytes.
+    pub fn finish(self) -> Result<Vec<u8>> {
+        Ok(self.0.into_inner()?)
+    }
+}

@@ -1,0 +1,128 @@
+//! Opens an input in the format that it turns out to have.
+
+use std::path::Path;
+
+use keyjoin_storage::read::{Codec, Listing};
+
+use super::names::Name;
+use super::text::{self, look};
+use super::{Input, Kind, Sample, Schema, Side, Source, Traits, Watch, parquet, spool};
+use crate::context::Context;
+use crate::error::{Result, bad_data};
+use crate::words::counted;
+use crate::{Format, ReadOptions};
+
+/// What a format makes of an input.
+pub(super) struct Opened {
+    pub kind: Kind,
+    pub names: Vec<String>,
+    /// The names are the data's or the user's.
+    pub named: bool,
+    pub sample: Sample,
+    pub traits: Traits,
+    pub source: Source,
+}
+
+impl Format {
+    /// The format that a name's extension stands for, looking past that of a compression.
+    pub(crate) fn by_extension(path: &Path) -> Option<Self> {
+        let path = if Codec::by_extension(path).is_some() { Path::new(path.file_stem()?) } else { path };
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "csv" => Some(Self::Csv),
+            "tsv" | "tab" => Some(Self::Tsv),
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "json" => Some(Self::Json),
+            "hive" => Some(Self::Hive),
+            "parquet" | "parq" | "pq" => Some(Self::Parquet),
+            "xlsx" | "xlsm" => Some(Self::Xlsx),
+            _ => None,
+        }
+    }
+}
+
+/// The format by the option, else by a binary format's signature, else by the name.
+fn format_of(listing: &Listing, options: &ReadOptions) -> Result<Option<Format>> {
+    let Some(part) = listing.parts.iter().find(|part| part.size() != Some(0)) else { return Ok(None) };
+    let (head, _) = look(part, part.peek()?, 8)?;
+    let unread = |what: &str| {
+        bad_data(format!(
+            "{}: this is {what}, which cannot be read; save it as .xlsx, CSV or Parquet",
+            part.name()
+        ))
+    };
+    Ok(match head[..] {
+        _ if options.format.is_some() => options.format,
+        [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => Some(Format::Parquet),
+        [b'P', b'K', 3, 4, ..] => Some(Format::Xlsx),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => return unread("an .xls workbook, or one with a password"),
+        [b'O', b'b', b'j', 1, ..] => return unread("an Avro file"),
+        [b'S', b'E', b'Q', 1..=6, ..] => return unread("a Hadoop sequence file"),
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] => return unread("an Arrow file"),
+        _ if part.path().extension().is_some_and(|extension| extension == "orc") => {
+            return unread("an ORC file");
+        }
+        _ => Format::by_extension(part.path()),
+    })
+}
+
+impl Input {
+    /// Opens an input whose `key` helps to find its header. Its decoder's memory is taken from the budget.
+    pub fn open(
+        side: Side,
+        mut listing: Listing,
+        options: &ReadOptions,
+        key: &[Name],
+        context: &mut Context,
+    ) -> Result<Self> {
+        let format = format_of(&listing, options)?;
+        if let Some(Format::Parquet | Format::Xlsx) = format {
+            spool(&mut listing, context)?;
+        }
+        let opened = match format {
+            Some(Format::Parquet) => parquet::open(&listing, context)?,
+            Some(Format::Xlsx) => text::open_workbook(side, &mut listing, options, key, context)?,
+            _ => text::open(side, &listing, options, format, key, context)?,
+        };
+        let input = Self::new(side, listing, opened);
+        input.reserve_for_columns(input.schema.names.len(), context)?;
+        Ok(input)
+    }
+
+    /// Takes what names, lookups and layouts need for `count` more columns from the budget.
+    pub(super) fn reserve_for_columns(&self, count: usize, context: &mut Context) -> Result<()> {
+        const BYTES_PER_COLUMN: u64 = 700;
+        let columns = counted(self.schema.names.len() as u64, "column");
+        context.budget.set_aside(count as u64 * BYTES_PER_COLUMN, || {
+            format!("{}: planning for its {columns}", self.name())
+        })
+    }
+
+    /// The output of an earlier join, in a text format, as it comes through a relay.
+    pub fn joined(listing: Listing, kind: Kind, names: Vec<String>, sample: Sample) -> Self {
+        Self::new(Side::Left, listing, text::open_joined(kind, names, sample))
+    }
+
+    fn new(
+        side: Side,
+        listing: Listing,
+        Opened { kind, names, named, sample, mut traits, source }: Opened,
+    ) -> Self {
+        if listing.parts.len() > 1 {
+            traits.description += &format!(", {}", counted(listing.parts.len() as u64, "file"));
+        }
+        let mut input = Self {
+            side,
+            listing,
+            kind,
+            schema: Schema::default(),
+            sample,
+            traits,
+            watch: Watch::default(),
+            source,
+        };
+        input.schema.named = named;
+        input.schema.sampled = input.is_json() && !sample.complete;
+        input.set_columns(names);
+        input
+    }
+}

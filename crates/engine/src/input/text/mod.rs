@@ -1,0 +1,85 @@
+//! Inputs that are text, or are made into text.
+//!
+//! ```text
+//! decode ─▶ detect (json, delimited) ─▶ chunks ─▶ scan
+//! ```
+
+mod chunks;
+mod decode;
+mod delimited;
+mod detect;
+mod faults;
+mod joined;
+mod json;
+mod scan;
+mod workbook;
+
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use keyjoin_kernel::Batch;
+use keyjoin_kernel::scan::Scanner;
+use keyjoin_storage::read::{Bytes, Part};
+
+use self::decode::Text;
+pub(super) use self::decode::look;
+pub(super) use self::detect::open;
+pub(super) use self::faults::describe;
+pub(super) use self::joined::open_joined;
+pub(super) use self::json::add_names;
+pub(super) use self::workbook::open_workbook;
+use crate::context::Context;
+use crate::error::Result;
+
+pub(super) struct TextInput {
+    reader: Box<dyn Reader>,
+    /// None for text of our own making, whose first bytes say nothing about it.
+    encoding: Option<&'static Encoding>,
+    /// The first records, and the part that they are from.
+    pub sampled: Batch,
+    sampled_part: usize,
+}
+
+/// How the parts of one input are read. A text format implements this.
+trait Reader: Send + Sync {
+    /// Opens a part at its first record; none if it has nothing.
+    fn open(&self, part: &Part, text: Text, context: &Context) -> Result<Option<Records>>;
+
+    /// Replaces the files' own columns, which only a format with a sampled schema allows.
+    fn learn(&mut self, _names: &[String]) {}
+}
+
+/// A part that is ready to scan.
+struct Records {
+    text: Text,
+    /// Where in the text's head the records start, and on which line.
+    start: usize,
+    line: u64,
+    /// Blank and title rows before them.
+    skipped: u64,
+    scanner: Arc<dyn Scanner>,
+    /// The part's own index of each of the table's columns, if they differ.
+    order: Option<Vec<usize>>,
+}
+
+impl TextInput {
+    fn text(&self, part: &Part, bytes: Bytes, context: &Context) -> Result<Text> {
+        match self.encoding {
+            Some(encoding) => Text::open(part, bytes, encoding, context.budget.decoder),
+            None => Ok(Text::plain(bytes)),
+        }
+    }
+
+    pub fn is_joined(&self) -> bool {
+        self.encoding.is_none()
+    }
+
+    /// Scans by these names from now on.
+    pub fn learn(&mut self, names: &[String], parts: &[Part], context: &Context) -> Result<()> {
+        self.reader.learn(names);
+        let part = &parts[self.sampled_part];
+        let mut text = self.text(part, part.peek()?, context)?;
+        text.grow(part, detect::sample_bytes(context))?;
+        self.take_sample(part, text, context).map(drop)
+    }
+}

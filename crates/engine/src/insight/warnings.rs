@@ -1,0 +1,94 @@
+//! What the user should know of a join that succeeded.
+
+use super::{Joined, near_miss};
+use crate::Counts;
+use crate::input::Input;
+use crate::join::{KeySample, NULL_LIKE};
+use crate::words::{self, counted, grouped};
+
+/// `rejects` is the name of the file that malformed rows went to.
+pub(crate) fn warnings(joined: &Joined, rejects: Option<&str>) -> Vec<String> {
+    let (outcome, left, right) = (joined.outcome, joined.left_counts(), joined.right_counts());
+    let first_right_matched =
+        outcome.right_first_key.as_ref().is_none_or(|key| outcome.census.has_matched(key));
+    let mut warnings = about_reading(joined.left, &left, outcome.left.first_row_matched, rejects);
+    warnings.extend(about_reading(joined.right, &right, first_right_matched, rejects));
+    if left.matched == 0 && left.unmatched > 0 && right.unmatched > 0 {
+        warnings.push(nothing_matched(joined));
+    }
+    warnings.extend(many_to_many(joined));
+    warnings.extend(near_miss::hints(joined));
+    let rules = &joined.plan.build.keys.rules;
+    for text in NULL_LIKE.iter().filter(|text| {
+        !rules.nulls.iter().any(|null| null == *text) && outcome.census.has_matched(&rules.canonical(text))
+    }) {
+        warnings.push(format!("the key {text} matched itself; if it stands for null, say --null '{text}'"));
+    }
+    warnings
+}
+
+fn about_reading(
+    input: &Input,
+    counts: &Counts,
+    first_row_matched: bool,
+    rejects: Option<&str>,
+) -> Vec<String> {
+    let (name, mut warnings) = (input.name(), Vec::new());
+    if input.traits.title_rows > 0 {
+        warnings.push(format!(
+            "{name}: passed over {} above the header",
+            counted(input.traits.title_rows, "title row")
+        ));
+    }
+    if let Some(file) = rejects.filter(|_| counts.rejected > 0) {
+        warnings.push(format!("{name}: set aside {} in {file}", counted(counts.rejected, "malformed row")));
+    }
+    if input.traits.may_have_header && !first_row_matched && counts.unmatched == 1 && counts.matched > 0 {
+        let option = input.side.option("header");
+        warnings.push(format!(
+            "{name}: its first row alone found no match; if that is a header, say --header or {option}"
+        ));
+    }
+    warnings
+}
+
+fn nothing_matched(Joined { plan, left, right, outcome }: &Joined) -> String {
+    if plan.time_names.is_some() {
+        return format!(
+            "nothing matched: no row of {} has a key and a time that suit one of {}",
+            right.name(),
+            left.name()
+        );
+    }
+    let examples = |input: &Input, sample: &KeySample| {
+        let mut keys: Vec<&[u8]> = sample.keys().collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let shown: Vec<String> =
+            keys.iter().take(2).map(|key| words::key(key, plan.left_keys.rules.numeric)).collect();
+        match shown.is_empty() {
+            true => format!("{} has only empty or very long keys", input.name()),
+            false => format!("{} has keys like {}", input.name(), shown.join(" and ")),
+        }
+    };
+    format!(
+        "nothing matched: {}; {}",
+        examples(left, &outcome.unmatched_keys),
+        examples(right, &outcome.right_keys)
+    )
+}
+
+fn many_to_many(Joined { plan, right, outcome, .. }: &Joined) -> Option<String> {
+    let count = Some(outcome.census.multiplied_keys).filter(|&count| count > 0)?;
+    let worst = outcome.census.worst.iter().map(|worst| {
+        let key = words::key(&worst.key, plan.left_keys.rules.numeric);
+        format!("{key} ({} × {})", grouped(worst.left_rows), grouped(worst.right_rows))
+    });
+    Some(format!(
+        "many-to-many: {} on both sides and so {} rows, most of all {}; --keep first uses one row of {} for each key",
+        if count == 1 { "1 key repeats".to_owned() } else { format!("{} keys repeat", grouped(count)) },
+        if count == 1 { "multiplies" } else { "multiply" },
+        worst.collect::<Vec<_>>().join(", "),
+        right.name(),
+    ))
+}

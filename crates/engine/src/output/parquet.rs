@@ -1,0 +1,154 @@
+//! Parquet output: gathers rows into row groups, which threads encode side by side.
+
+use std::sync::{Arc, Mutex};
+
+use keyjoin_columnar::read::{Location, ParquetFile};
+use keyjoin_columnar::write::{Encoder, FileWriter, Group, LeftFiles};
+use keyjoin_kernel::Buffer;
+use keyjoin_storage::write::{Output, Target};
+
+use super::blocks::InOrder;
+use super::{Deferred, Sink, part_size, write};
+use crate::context::Context;
+use crate::error::{Result, Stop};
+use crate::guard::guarded;
+use crate::parallel::locked;
+use crate::plan::ParquetPlan;
+use crate::words::printable;
+use crate::{Compression, Error, Strain};
+
+/// Packed rows of this size make a row group that readers like, and leave enough of them for all threads.
+const USUAL_GROUP: usize = 16 << 20;
+
+/// Less than this of a left row group's rows share an output group with the next one's.
+const SMALL_GROUP: usize = 256 << 10;
+
+pub(super) struct ParquetSink {
+    name: String,
+    encoder: Encoder,
+    plan: ParquetPlan,
+    /// None unless the target is a directory.
+    parts: Option<Strain>,
+    pending: Mutex<Pending>,
+    file: InOrder<File>,
+}
+
+#[derive(Default)]
+struct Pending {
+    rows: Buffer,
+    /// The left row group of the last rows, if they have one.
+    from: Option<(u32, u32)>,
+    groups: u64,
+}
+
+struct File {
+    output: Output,
+    /// None before the first row group of each file.
+    writer: Option<FileWriter>,
+    in_file: u64,
+    in_all: u64,
+}
+
+struct NoFiles;
+
+impl LeftFiles for NoFiles {
+    fn open(&self, _part: usize) -> keyjoin_columnar::Result<(Arc<ParquetFile>, Arc<[usize]>)> {
+        Err("the left input is not Parquet".into())
+    }
+}
+
+fn failed(name: &str, error: keyjoin_columnar::Error) -> Stop {
+    error
+        .downcast()
+        .map_or_else(
+            |other| Error::Data(format!("{name}: cannot write Parquet: {}", printable(&other.to_string()))),
+            |own| *own,
+        )
+        .into()
+}
+
+impl ParquetSink {
+    pub fn new(
+        target: &Target,
+        plan: &ParquetPlan,
+        compression: Option<Compression>,
+        context: &Context,
+    ) -> Result<Self> {
+        let encoder = Encoder::new(plan.fields.clone(), plan.fill.clone(), compression, plan.page_bytes);
+        Ok(Self {
+            encoder: encoder.map_err(|error| failed(&target.name(), error))?,
+            name: target.name(),
+            plan: plan.clone(),
+            parts: target.is_directory().then_some(context.strain),
+            pending: Mutex::default(),
+            file: InOrder::new(File { output: Output::create(target)?, writer: None, in_file: 0, in_all: 0 }),
+        })
+    }
+
+    /// The work of making the pending rows a row group.
+    fn cut(&self, pending: &mut Pending) -> Deferred<'_> {
+        let (rows, number) = (std::mem::take(&mut pending.rows), pending.groups);
+        pending.groups += 1;
+        let encode = move || {
+            let left = self.plan.left.as_deref().map_or(&NoFiles as &dyn LeftFiles, |files| files);
+            guarded(|| self.encoder.encode(&rows, left)).map_err(|error| failed(&self.name, error))
+        };
+        Box::new(move || self.file.write(number, encode, |file, group| self.append(file, group)))
+    }
+
+    fn append(&self, file: &mut File, group: Group) -> Result<()> {
+        let failed = |error| failed(&self.name, error);
+        if file.writer.is_none() && file.in_all > 0 {
+            file.output.next_part()?;
+        }
+        let mut writer = file.writer.take().map_or_else(|| self.encoder.file(), Ok).map_err(failed)?;
+        let bytes = writer.append(group).map_err(failed)?;
+        write(&mut file.output, bytes)?;
+        file.in_file += bytes.len() as u64 + 1;
+        file.in_all += bytes.len() as u64 + 1;
+        bytes.clear();
+        if self.parts.is_some_and(|strain| file.in_file >= part_size(file.in_all, &strain)) {
+            file.in_file = 0;
+            return write(&mut file.output, &writer.finish().map_err(failed)?);
+        }
+        file.writer = Some(writer);
+        Ok(())
+    }
+}
+
+impl Sink for ParquetSink {
+    fn accept(&self, rows: &[u8]) -> Result<Option<Deferred<'_>>> {
+        let pending = &mut *locked(&self.pending);
+        // A batch never spans two of the left's row groups, so its first row speaks for all.
+        let from = self.encoder.first_location(rows).map(|Location { part, group, .. }| (part, group));
+        let (held, most) = (pending.rows.len(), self.plan.group_bytes);
+        let is_due = match (std::mem::replace(&mut pending.from, from), from) {
+            (Some(before), Some(now)) if before == now => held >= most,
+            (Some(_), Some(_)) => held >= most.min(SMALL_GROUP),
+            (None, None) => held >= most.min(USUAL_GROUP),
+            _ => held > 0,
+        };
+        let work = is_due.then(|| self.cut(pending));
+        pending.rows.extend(rows);
+        Ok(work)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Output> {
+        let mut pending = std::mem::take(&mut *locked(&self.pending));
+        if !pending.rows.is_empty() {
+            self.cut(&mut pending)()?;
+        }
+        let File { mut output, writer, in_all, .. } = self.file.into_inner();
+        if let Some(writer) = writer.map(Ok).or_else(|| (in_all == 0).then(|| self.encoder.file())) {
+            write(
+                &mut output,
+                &writer.and_then(FileWriter::finish).map_err(|error| failed(&self.name, error))?,
+            )?;
+        }
+        Ok(output)
+    }
+
+    fn needs_order(&self) -> bool {
+        self.plan.left.is_some()
+    }
+}

@@ -1,0 +1,76 @@
+//! The options of one join, of the one or more that a run makes.
+
+use keyjoin_kernel::key::Tolerance;
+
+use crate::error::{Result, usage};
+use crate::input::Side;
+use crate::input::names::{self, Name};
+use crate::words::quoted;
+use crate::{ColumnOptions, How, Options, Right};
+
+pub(crate) struct Step<'a> {
+    pub options: &'a Options,
+    pub right: &'a Right,
+    /// The left and the right name of each part of the key, and of the as-of column.
+    pub keys: Vec<(Name, Name)>,
+    pub time: Option<(Name, Name)>,
+    pub tolerance: Option<Tolerance>,
+    pub columns: ColumnOptions,
+}
+
+impl<'a> Step<'a> {
+    /// The joins of a run, in order.
+    pub fn all(options: &'a Options) -> Result<Vec<Self>> {
+        let any_as_of = options.rights.iter().any(|right| right.as_of.is_some());
+        if options.rights.is_empty() {
+            return usage("a right input is missing");
+        } else if !any_as_of && (options.direction.is_some() || options.tolerance.is_some()) {
+            return usage("--direction and --tolerance need --asof");
+        }
+        let last = options.rights.len() - 1;
+        options
+            .rights
+            .iter()
+            .enumerate()
+            .map(|(index, right)| Self::new(options, right, index == last))
+            .collect()
+    }
+
+    fn new(options: &'a Options, right: &'a Right, is_last: bool) -> Result<Self> {
+        let keys = right.on.as_deref().map_or(Ok(Vec::new()), |on| names::pairs(on, "--on"))?;
+        let mut times = right.as_of.as_deref().map_or(Ok(Vec::new()), |time| names::pairs(time, "--asof"))?;
+        let time = times.pop();
+        if !times.is_empty() {
+            return usage("--asof takes one column; name the others with --on");
+        } else if time.is_some() && !matches!(right.how, How::Inner | How::Left) {
+            return usage("--asof makes inner and left joins only");
+        } else if time.is_some() && (options.keep.is_some() || options.validate.is_some()) {
+            return usage("--asof chooses one right row by its time, so --keep and --validate do not apply");
+        }
+        let tolerance = options.tolerance.as_deref().map(|text| match Tolerance::parse(text) {
+            Some(tolerance) => Ok(tolerance),
+            None => usage(format!(
+                "--tolerance: {} is neither a number nor a duration such as 5m, 1h30m or 2d",
+                quoted(text)
+            )),
+        });
+        let chosen = options.columns.clone();
+        // The choice of columns is about the final rows.
+        let columns = if is_last {
+            chosen
+        } else {
+            ColumnOptions { suffix: chosen.suffix, fill: chosen.fill, ..ColumnOptions::default() }
+        };
+        Ok(Self { options, right, keys, time, tolerance: tolerance.transpose()?, columns })
+    }
+
+    /// The columns of one side that it names as keys.
+    pub fn names(&self, side: Side) -> Vec<Name> {
+        self.keys
+            .iter()
+            .chain(&self.time)
+            .map(|(left, right)| if side == Side::Left { left } else { right })
+            .cloned()
+            .collect()
+    }
+}

@@ -1,0 +1,228 @@
+//! One run from end to end: open, plan, join, report, commit.
+
+mod stage;
+mod targets;
+
+use std::path::Path;
+use std::time::Instant;
+
+use keyjoin_storage::read::{Listing, list};
+use keyjoin_storage::relay;
+use keyjoin_storage::write::Output;
+
+use self::stage::{Destination, Finished, Left, Stage, describe};
+use self::targets::Targets;
+use crate::context::Context;
+use crate::error::{Result, Stop, usage};
+use crate::input::{Input, Side};
+use crate::output::Rejects;
+use crate::plan::{OutputFormat, Step};
+use crate::{Counts, Error, Options, Progress, Report, RightSource, Strategy, insight};
+
+/// Runs a join, keeping `progress` up to date.
+pub fn run(options: &Options, progress: &Progress) -> Result<Report, Error> {
+    let started = Instant::now();
+    until_names_suffice(options, progress, |run| run.attempt(started)).map_err(Stop::into_error)
+}
+
+/// Says what a join would do: the formats found, the keys, the strategy and the output's columns.
+pub fn explain(options: &Options, progress: &Progress) -> Result<String, Error> {
+    let attempt = |run: &mut Run| {
+        let lines = run.stages(|stage, is_last| stage.explain(is_last))?;
+        Ok(describe(&run.left) + &lines.concat())
+    };
+    until_names_suffice(options, progress, attempt).map_err(Stop::into_error)
+}
+
+/// Repeats `attempt`, after learning all of a side's names, for as long as it finds its sample too small.
+fn until_names_suffice<T>(
+    options: &Options,
+    progress: &Progress,
+    attempt: impl Fn(&mut Run) -> Result<T>,
+) -> Result<T> {
+    let mut run = Run::open(options, progress)?;
+    loop {
+        match attempt(&mut run) {
+            Err(Stop::NamesNeeded(Side::Left)) => run.left.survey(&mut run.context)?,
+            Err(Stop::NamesNeeded(Side::Right)) => run.rights[0].survey(&mut run.context)?,
+            done => return done,
+        }
+    }
+}
+
+struct Run<'a> {
+    options: &'a Options,
+    context: Context<'a>,
+    steps: Vec<Step<'a>>,
+    left: Input,
+    rights: Vec<Input>,
+    targets: Targets,
+}
+
+fn list_inputs(options: &Options) -> Result<(Listing, Vec<Listing>)> {
+    let (mut left, mut rights, mut paths) = (list(&options.left)?, Vec::new(), vec![&options.left]);
+    for right in &options.rights {
+        rights.push(match &right.source {
+            RightSource::LeftFilesNamed(glob) => left.split_off(glob)?,
+            RightSource::Path(path) => {
+                let is_pipe = path == Path::new("-")
+                    || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+                if is_pipe && paths.contains(&path) {
+                    return usage("a pipe, or standard input, can be only one of the inputs");
+                }
+                paths.push(path);
+                list(path)?
+            }
+        });
+    }
+    Ok((left, rights))
+}
+
+impl<'a> Run<'a> {
+    fn open(options: &'a Options, progress: &'a Progress) -> Result<Self> {
+        let (steps, mut context) = (Step::all(options)?, Context::new(options, progress)?);
+        let (left, rights) = list_inputs(options)?;
+        let targets = Targets::new(options, &[&left].into_iter().chain(&rights).collect::<Vec<_>>())?;
+        let mut left =
+            Input::open(Side::Left, left, &options.left_read, &steps[0].names(Side::Left), &mut context)?;
+        let mut open = |(right, step): (Listing, &Step)| {
+            Input::open(Side::Right, right, &step.right.read, &step.names(Side::Right), &mut context)
+        };
+        let mut rights = rights.into_iter().zip(&steps).map(&mut open).collect::<Result<Vec<_>>>()?;
+        if let Some(keyless) = steps.iter().position(|step| step.keys.is_empty() && step.time.is_none()) {
+            return usage(insight::suggest_keys(&mut left, &mut rights[keyless], &context)?);
+        }
+        if let [first, _, ..] = &rights[..] {
+            if options.one_key_for_all && rights.iter().all(|right| right.schema.names == first.schema.names)
+            {
+                return usage(format!(
+                    "{} and the other right inputs have the same columns, as if the shell had expanded a glob; to read \
+                     them as one table put the glob in quotes, or to join them one after another give --on once for each",
+                    first.name()
+                ));
+            }
+            // Stages that run at once cannot start over.
+            for input in [&mut left].into_iter().chain(&mut rights).filter(|input| input.schema.sampled) {
+                input.survey(&mut context)?;
+            }
+        }
+        Ok(Self { options, context, steps, left, rights, targets })
+    }
+
+    /// Plans each stage and has `act` on it, the last on this thread and each other on a thread of its own.
+    fn stages<T: Send>(&mut self, act: impl Fn(Stage, bool) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let Self { options, context, steps, left, rights, targets } = self;
+        let format = OutputFormat::new(&options.output, &targets.main, left)?;
+        // A later key or column may be a path into an earlier input's objects.
+        let later_names = steps[1..].iter().flat_map(|step| {
+            [&step.right.on, &step.right.as_of, &step.columns.select, &step.columns.replace]
+        });
+        let has_path =
+            later_names.flatten().any(|names| names.replace("left.", "").replace("right.", "").contains('.'));
+        let between =
+            format.between_stages(has_path && [&*left].into_iter().chain(&*rights).any(Input::may_nest));
+        // The first stage's progress stands for all.
+        let (unwatched, act) = (Progress::default(), &act);
+        std::thread::scope(|scope| {
+            let mut earlier = Vec::new();
+            let (mut left, rights, mut context): (Left, _, _) =
+                (Box::new(left), rights.iter_mut(), context.clone());
+            let start_all = || {
+                let for_later = Context { progress: &unwatched, ..context.clone() };
+                let mut stages = steps.iter().zip(rights).zip(&targets.unmatched);
+                let ((last_step, last_right), last_unmatched) =
+                    stages.next_back().expect("there is a right input");
+                for ((step, right), unmatched) in stages {
+                    let (main, listing) = relay(&format!("the join with {}", right.name()));
+                    let stage = Stage::plan(
+                        step,
+                        left,
+                        right,
+                        Destination { main, format: between.clone(), unmatched },
+                        context,
+                    )?;
+                    let handover = stage.handover();
+                    earlier.push(scope.spawn(move || act(stage, false)));
+                    context = for_later.clone();
+                    left = Box::new(handover.into_input(listing, &mut context)?);
+                }
+                let destination = Destination {
+                    main: targets.main.clone(),
+                    format: format.clone(),
+                    unmatched: last_unmatched,
+                };
+                act(Stage::plan(last_step, left, last_right, destination, context)?, true)
+            };
+            let last = start_all();
+            let joined = earlier
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let mut results: Vec<Result<T>> = joined.chain([last]).collect();
+            // A stage that stops closes the one before it, which is then not the one to blame.
+            match results
+                .iter()
+                .position(|result| !matches!(result, Ok(_) | Err(Stop::Failed(Error::OutputClosed))))
+            {
+                Some(cause) => results.swap_remove(cause).map(|_| Vec::new()),
+                None => results.into_iter().collect(),
+            }
+        })
+    }
+
+    fn attempt(&mut self, started: Instant) -> Result<Report> {
+        let Targets { main, rejects: rejects_target, report: report_target, .. } = &self.targets;
+        let (rejects_target, can_start_over) = (rejects_target.clone(), self.targets.can_start_over());
+        let extension = OutputFormat::new(&self.options.output, main, &self.left)?.extension();
+        let rejects = rejects_target.as_ref().map(Rejects::new).transpose()?;
+        let report_file = report_target.as_ref().map(Output::create).transpose()?;
+        let mut stages = self.stages(|stage, _| {
+            stage.settle_names(can_start_over, rejects_target.as_ref())?;
+            stage.run(rejects.as_ref())
+        })?;
+
+        self.context.progress.begin("committing".to_owned(), None);
+        let mut outputs: Vec<Output> =
+            stages.iter_mut().rev().flat_map(|stage| stage.outputs.drain(..)).collect();
+        outputs.extend(rejects.map(Rejects::finish).transpose()?);
+        outputs.iter_mut().try_for_each(Output::seal)?;
+        let report = Report {
+            spilled_bytes: self.context.temp.written(),
+            seconds: started.elapsed().as_secs_f64(),
+            ..report(stages)
+        };
+        if let Some(mut file) = report_file {
+            file.write(
+                format!("{}\n", serde_json::to_string_pretty(&report).expect("a report is plain data"))
+                    .as_bytes(),
+            )?;
+            file.seal()?;
+            outputs.push(file);
+        }
+        // The main output goes last, so that a failure before it leaves the earlier one.
+        outputs.reverse();
+        let phase = if report.strategy == Strategy::MapSide { 'm' } else { 'r' };
+        for output in outputs {
+            output.commit(&|number| format!("part-{phase}-{number:05}.{extension}"))?;
+        }
+        Ok(report)
+    }
+}
+
+fn report(stages: Vec<Finished>) -> Report {
+    let (mut report, is_chain) = (Report::default(), stages.len() > 1);
+    for (index, stage) in stages.into_iter().enumerate() {
+        if index == 0 {
+            report.left = stage.left.clone();
+        }
+        if index == 0 || (stage.strategy == Strategy::ReduceSide && report.strategy == Strategy::MapSide) {
+            (report.strategy, report.reason) = (stage.strategy, stage.reason);
+        }
+        report.rows_out = stage.rows_out;
+        report.warnings.extend(stage.warnings);
+        report.right.push(Counts { probed: is_chain.then(|| Box::new(stage.left)), ..stage.right });
+    }
+    if is_chain && report.strategy == Strategy::MapSide {
+        report.reason = "every right input fits in memory".to_owned();
+    }
+    report
+}

@@ -1,0 +1,55 @@
+//! The places of a run's outputs, checked against its inputs and each other before anything is read.
+
+use std::path::PathBuf;
+
+use keyjoin_storage::read::Listing;
+use keyjoin_storage::write::Target;
+
+use crate::Options;
+use crate::error::{Result, usage};
+
+pub(super) struct Targets {
+    pub main: Target,
+    pub rejects: Option<Target>,
+    pub report: Option<Target>,
+    /// For each join, the files of unmatched left and right rows.
+    pub unmatched: Vec<[Option<Target>; 2]>,
+}
+
+fn side_file(path: &Option<PathBuf>) -> Result<Option<Target>> {
+    match path.as_deref().map(|path| Target::new(path, false)).transpose()? {
+        Some(target) if target.is_directory() => {
+            usage(format!("{}: a file is needed here, not a directory", target.name()))
+        }
+        target => Ok(target),
+    }
+}
+
+impl Targets {
+    pub fn new(options: &Options, inputs: &[&Listing]) -> Result<Self> {
+        let main = match &options.output.path {
+            Some(path) => Target::new(path, options.output.overwrite)?,
+            None => Target::standard_output()?,
+        };
+        let unmatched = options
+            .rights
+            .iter()
+            .map(|right| Ok([side_file(&right.unmatched_left)?, side_file(&right.unmatched_right)?]));
+        let (rejects, report) = (side_file(&options.rejects)?, side_file(&options.report)?);
+        let targets = Self { main, rejects, report, unmatched: unmatched.collect::<Result<_>>()? };
+        let all: Vec<&Target> = targets.written_as_it_goes().chain(&targets.report).collect();
+        for (index, target) in all.iter().enumerate() {
+            target.check(inputs, &all[..index])?;
+        }
+        Ok(targets)
+    }
+
+    fn written_as_it_goes(&self) -> impl Iterator<Item = &Target> {
+        [&self.main].into_iter().chain(&self.rejects).chain(self.unmatched.iter().flatten().flatten())
+    }
+
+    /// Whether all that a run writes as it goes can be thrown away.
+    pub fn can_start_over(&self) -> bool {
+        !self.written_as_it_goes().any(Target::is_stream)
+    }
+}

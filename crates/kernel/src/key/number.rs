@@ -1,0 +1,96 @@
+//! Decimal numbers, exactly: never through a float.
+
+use crate::Buffer;
+
+/// A number's parts as written. Its value is the digits of `whole` and `fraction`, times ten to `exponent`.
+pub(super) struct Number<'a> {
+    negative: bool,
+    whole: &'a [u8],
+    fraction: &'a [u8],
+    exponent: i128,
+}
+
+/// Up to this many trailing zeros are written out, so that a usual integer is its own canonical form.
+const WRITTEN_ZEROS: i128 = 32;
+
+/// How many decimal places [`Number::fixed`] keeps.
+pub const FIXED_PLACES: u32 = 18;
+
+fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
+}
+
+fn without_zeros<'a>(mut digits: &'a [u8], strip: impl Fn(&'a [u8]) -> Option<&'a [u8]>) -> &'a [u8] {
+    while let Some(rest) = strip(digits) {
+        digits = rest;
+    }
+    digits
+}
+
+impl<'a> Number<'a> {
+    /// Parses `7`, `-007.50`, `.5` or `1.2e+3`, and drops the zeros at both ends.
+    #[inline]
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        let (whole, rest) = split_digits(text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text));
+        let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), split_digits);
+        let exponent = match rest {
+            _ if whole.is_empty() && fraction.is_empty() => return None,
+            [] => 0,
+            [b'e' | b'E', exponent @ ..] => std::str::from_utf8(exponent).ok()?.parse::<i128>().ok()?,
+            _ => return None,
+        };
+        let leading = |digits: &'a [u8]| without_zeros(digits, |digits| digits.strip_prefix(b"0"));
+        let trailing = |digits: &'a [u8]| without_zeros(digits, |digits| digits.strip_suffix(b"0"));
+        let (whole, fraction) = (leading(whole), trailing(fraction));
+        let kept = if fraction.is_empty() { trailing(whole) } else { whole };
+        Some(Self {
+            negative: text[0] == b'-',
+            exponent: exponent.checked_add((whole.len() - kept.len()) as i128 - fraction.len() as i128)?,
+            whole: kept,
+            fraction: if whole.is_empty() { leading(fraction) } else { fraction },
+        })
+    }
+
+    /// Appends the one spelling that all equal numbers share.
+    #[inline]
+    pub fn write(&self, out: &mut Buffer) {
+        if self.whole.is_empty() && self.fraction.is_empty() {
+            return out.push(b'0');
+        } else if self.negative {
+            out.push(b'-');
+        }
+        self.whole.iter().chain(self.fraction).for_each(|&digit| out.push(digit));
+        if (0..=WRITTEN_ZEROS).contains(&self.exponent) {
+            (0..self.exponent).for_each(|_| out.push(b'0'));
+        } else {
+            out.push(b'e');
+            out.extend(itoa::Buffer::new().format(self.exponent).as_bytes());
+        }
+    }
+
+    /// The value times ten to [`FIXED_PLACES`], if that is a whole number that fits.
+    pub fn fixed(&self) -> Option<i128> {
+        let mut digits = self.whole.iter().chain(self.fraction);
+        let value = digits
+            .try_fold(0_i128, |value, digit| value.checked_mul(10)?.checked_add(i128::from(digit - b'0')))?;
+        let places = if value == 0 {
+            0
+        } else {
+            u32::try_from(self.exponent.checked_add(FIXED_PLACES.into())?).ok()?
+        };
+        Some(value.checked_mul(10_i128.checked_pow(places)?)? * if self.negative { -1 } else { 1 })
+    }
+}
+
+/// The usual spelling of a canonical number that has a fraction, for a message; any other text as it is.
+pub fn as_decimal(canonical: &str) -> String {
+    let parts = canonical.split_once("e-").filter(|_| Number::parse(canonical.as_bytes()).is_some());
+    match parts.and_then(|(digits, places)| Some((digits, places.parse::<usize>().ok()?))) {
+        Some((digits, places @ 1..=32)) => {
+            let (sign, digits) = digits.split_at(usize::from(digits.starts_with('-')));
+            let digits = format!("{digits:0>width$}", width = places + 1);
+            format!("{sign}{}.{}", &digits[..digits.len() - places], &digits[digits.len() - places..])
+        }
+        _ => canonical.to_owned(),
+    }
+}

@@ -1,0 +1,138 @@
+//! Dates and times: as keys under a format, and as the T of an as-of join.
+
+use std::sync::{Arc, OnceLock};
+
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
+
+use super::number::Number;
+use crate::{Buffer, Column, Problem};
+
+/// A strftime format.
+#[derive(Clone, Debug)]
+pub struct DateFormat(String);
+
+/// A date and time, in UTC if it is zoned.
+struct Moment {
+    civil: DateTime,
+    zoned: bool,
+}
+
+impl DateFormat {
+    /// Checks that a format can be used to read dates, or says why not.
+    pub fn new(format: &str) -> Result<Self, String> {
+        let example = Timestamp::constant(981_173_106, 0).to_zoned(TimeZone::UTC);
+        let written = jiff::fmt::strtime::format(format, &example).map_err(|error| error.to_string())?;
+        BrokenDownTime::parse(format, &written).map_err(|error| error.to_string())?;
+        let format = Self(format.to_owned());
+        if format.parses(written.as_bytes()) {
+            Ok(format)
+        } else {
+            Err("it gives no year and month".to_owned())
+        }
+    }
+
+    /// Whether a text is a date in this format.
+    pub fn parses(&self, text: &[u8]) -> bool {
+        self.parse(text).is_some()
+    }
+
+    fn parse(&self, text: &[u8]) -> Option<Moment> {
+        let mut fields = BrokenDownTime::parse(&self.0, text).ok()?;
+        if fields.offset().is_some() || fields.timestamp().is_some() {
+            return Some(Moment { civil: Offset::UTC.to_datetime(fields.to_timestamp().ok()?), zoned: true });
+        } else if fields.day().is_none() && fields.month().is_some() {
+            fields.set_day(Some(1)).ok()?;
+        }
+        Some(Moment { civil: fields.to_datetime().ok()?, zoned: false })
+    }
+
+    /// If `text` parses, appends it in ISO 8601, so that it also equals a key that is written so.
+    pub(super) fn write_iso(&self, text: &[u8], out: &mut Buffer) -> bool {
+        let iso = self.parse(text).map(|Moment { civil, zoned }| match zoned {
+            true => format!("{civil}Z"),
+            false if civil.time() == Time::midnight() => civil.date().to_string(),
+            false => civil.to_string(),
+        });
+        iso.inspect(|iso| out.extend(iso.as_bytes())).is_some()
+    }
+}
+
+/// What the values of an as-of column are. Those of one join must all be of one kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeKind {
+    /// Numbers.
+    Number,
+    /// Dates, or times without a zone.
+    Unzoned,
+    /// Times with a zone.
+    Zoned,
+}
+
+/// The greatest distance between two times that match.
+#[derive(Clone, Copy, Debug)]
+pub struct Tolerance {
+    /// In the units of [`super::Keys::times`].
+    pub distance: u128,
+    /// It is a plain number, not a duration.
+    pub is_number: bool,
+}
+
+impl Tolerance {
+    /// Parses a number, or a duration such as `5m`, `1h30m`, `2d` or `PT5M`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let number = Number::parse(text.as_bytes());
+        let distance = match &number {
+            Some(number) => number.fixed()?,
+            None => text
+                .parse::<jiff::Span>()
+                .ok()?
+                .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+                .ok()?
+                .as_nanos(),
+        };
+        Some(Self { distance: distance.try_into().ok()?, is_number: number.is_some() })
+    }
+}
+
+/// Reads one side's as-of column.
+#[derive(Clone, Debug)]
+pub struct TimeReader {
+    /// The column.
+    pub column: Column,
+    /// The kind of the first value that either side has read.
+    pub kind: Arc<OnceLock<TimeKind>>,
+}
+
+impl TimeReader {
+    /// A value as a number that orders and measures it: nanoseconds, or a fixed-point number.
+    #[inline]
+    pub(super) fn parse(&self, text: &[u8], format: Option<&DateFormat>) -> Result<i128, Problem> {
+        let shown = || String::from_utf8_lossy(&text[..text.len().min(100)]).into_owned();
+        let since_epoch = |civil: DateTime| civil.duration_since(DateTime::constant(1970, 1, 1, 0, 0, 0, 0));
+        let time = |since: SignedDuration, zoned| {
+            (since.as_nanos(), if zoned { TimeKind::Zoned } else { TimeKind::Unzoned })
+        };
+        let (value, kind) = if let Some(moment) = format.and_then(|format| format.parse(text)) {
+            time(since_epoch(moment.civil), moment.zoned)
+        } else if let Some(number) = Number::parse(text) {
+            (number.fixed().ok_or_else(|| Problem::TimeOutOfRange(shown()))?, TimeKind::Number)
+        } else {
+            let pieces = Pieces::parse(text).map_err(|_| Problem::NotATime(shown()))?;
+            let (civil, offset) =
+                (pieces.date().to_datetime(pieces.time().unwrap_or_default()), pieces.to_numeric_offset());
+            time(
+                since_epoch(civil)
+                    - offset.map_or(SignedDuration::ZERO, |offset| offset.duration_since(Offset::UTC)),
+                offset.is_some(),
+            )
+        };
+        match *self.kind.get_or_init(|| kind) {
+            first if first == kind => Ok(value),
+            first => Err(Problem::MixedTimes { value: shown(), kind, first }),
+        }
+    }
+}

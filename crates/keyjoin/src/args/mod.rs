@@ -1,0 +1,254 @@
+//! The command line as typed, and its translation into the engine's options.
+
+mod per_input;
+mod values;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use keyjoin_engine::{
+    ColumnOptions, Compression, Direction, Error, Format, How, Keep, KeyOptions, Options, OutputOptions,
+    Right, RightSource, Strategy, Validate,
+};
+
+use self::per_input::{InputArgs, Nth};
+
+const USAGE: &str = "keyjoin LEFT RIGHT [RIGHT...] --on KEYS [OPTIONS]
+       keyjoin DIR --right-files GLOB --on KEYS [OPTIONS]";
+
+const ABOUT: &str = "Joins data files on a key, at any size.
+
+  keyjoin orders.csv customers.csv --on customer_id=id
+  keyjoin user.csv role.csv --on 3=1 --replace 3=2
+  keyjoin events/ users.parquet --on user.id=id --how left -o joined/";
+
+/// The options that `-h` shows.
+const COMMON: [&str; 9] = ["left", "rights", "on", "how", "output", "select", "replace", "memory", "explain"];
+
+#[derive(Parser)]
+#[command(name = "keyjoin", version, about = ABOUT, override_usage = USAGE, arg_required_else_help = true, max_term_width = 110)]
+pub struct Args {
+    /// A file, directory, quoted glob or -; the output keeps its order
+    left: PathBuf,
+    /// The same for each table to look up
+    #[arg(value_name = "RIGHT", required_unless_present = "right_files")]
+    rights: Vec<PathBuf>,
+    #[command(flatten)]
+    join: JoinArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    checks: CheckArgs,
+    /// Print errors only
+    #[arg(short, long, help_heading = "What happened")]
+    pub quiet: bool,
+    #[command(flatten)]
+    running: RunningArgs,
+    /// Print the formats, keys, columns and strategy; run nothing
+    #[arg(long, help_heading = "Running")]
+    pub explain: bool,
+    #[arg(skip)]
+    matches: ArgMatches,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Join")]
+struct JoinArgs {
+    /// id, rid=id (left=right), year,team, 3=1 (positions) or user.id
+    #[arg(long, value_name = "KEYS")]
+    on: Vec<String>,
+    /// inner (default), left, right, full, semi or anti
+    #[arg(long, value_name = "KIND", value_parser = values::how(), hide_possible_values = true)]
+    how: Vec<How>,
+    /// Use one row of each right key that repeats
+    #[arg(long, value_name = "WHICH", value_parser = values::keep())]
+    keep: Option<Keep>,
+    /// The right side is those of LEFT's files whose name matches
+    #[arg(long, value_name = "GLOB", conflicts_with = "rights")]
+    right_files: Vec<String>,
+    /// Compare keys without trimming white space or normalising Unicode
+    #[arg(long)]
+    exact: bool,
+    /// Compare keys without case, and full-width forms as plain ones
+    #[arg(long)]
+    ignore_case: bool,
+    /// Compare numbers by value: 007 = 7 = 7.0
+    #[arg(long)]
+    numeric: bool,
+    /// Let empty and null keys match each other
+    #[arg(long)]
+    match_empty: bool,
+    /// Match the right row whose T is the latest not after the left's
+    #[arg(long, value_name = "T[=T]")]
+    asof: Vec<String>,
+    /// Where --asof looks [default: backward]
+    #[arg(long, value_parser = values::direction())]
+    direction: Option<Direction>,
+    /// How far --asof looks: a number, or a duration such as 5m
+    #[arg(long, value_name = "DISTANCE")]
+    tolerance: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+struct OutputArgs {
+    /// A file, or DIR/ for parts [default: standard output]
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// The columns to write: 'a,right.b,left.2 as c'
+    #[arg(long, value_name = "COLUMNS")]
+    select: Option<String>,
+    /// The left's columns, with right column R in place of L
+    #[arg(long, value_name = "L=R")]
+    replace: Option<String>,
+    /// The format [default: by the output's extension, else the left's]
+    #[arg(long, value_name = "FORMAT", value_parser = values::output_format())]
+    to: Option<Format>,
+    /// What to write for a missing side's cells [default: empty in CSV, absent in JSON]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    fill: Option<String>,
+    /// What a right name that is already taken gets [default: _right]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    suffix: Option<String>,
+    /// Add a last column that says both, left_only or right_only
+    #[arg(long, value_name = "NAME")]
+    indicator: Option<String>,
+    /// The character between cells
+    #[arg(long, value_name = "C", value_parser = values::delimiter)]
+    output_delimiter: Option<u8>,
+    /// Write no header
+    #[arg(long)]
+    no_output_header: bool,
+    /// Compress [default: by the output's extension]
+    #[arg(long, value_name = "CODEC", value_parser = values::compression())]
+    compress: Option<Compression>,
+    /// Replace an earlier job's files in DIR/
+    #[arg(long)]
+    overwrite: bool,
+    /// Write rows in any order
+    #[arg(long)]
+    unordered: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What happened")]
+struct CheckArgs {
+    /// Fail if a key repeats on a 1 side
+    #[arg(long, value_name = "RULE", value_parser = values::validate())]
+    validate: Option<Validate>,
+    /// Fail if a smaller share of left rows matched, such as 99%
+    #[arg(long, value_name = "SHARE", value_parser = values::percentage)]
+    min_match: Option<f64>,
+    /// Write the left rows that matched nothing
+    #[arg(long, value_name = "FILE")]
+    unmatched_left: Vec<PathBuf>,
+    /// Write the right rows that matched nothing
+    #[arg(long, value_name = "FILE")]
+    unmatched_right: Vec<PathBuf>,
+    /// Set malformed rows aside as JSON Lines, and go on
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Write the counts and warnings as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Running")]
+struct RunningArgs {
+    /// The most memory to use [default: half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    memory: Option<u64>,
+    /// Hold the right side in memory, or partition both on disk [default: auto]
+    #[arg(long, value_parser = values::strategy())]
+    strategy: Option<std::option::Option<Strategy>>,
+    /// The most threads to use [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Where to spill [default: the system's temporary directory]
+    #[arg(long, value_name = "DIR")]
+    temp_dir: Option<PathBuf>,
+}
+
+impl Args {
+    /// Parses the process's arguments; on a mistake or `--help`, prints and exits.
+    pub fn read() -> Self {
+        let command = Self::command().mut_args(|arg| {
+            let is_common = COMMON.contains(&arg.get_id().as_str());
+            arg.hide_short_help(!is_common)
+        });
+        let matches = per_input::add_to(command).get_matches();
+        let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        Self { matches, ..args }
+    }
+
+    fn right(&self, source: RightSource, nth: Nth) -> Result<Right, Error> {
+        let file = |option: &str, given: &[PathBuf]| match given {
+            [_] if nth.count > 1 => Err(Error::Usage(format!(
+                "each join has unmatched rows of its own: give --{option} once for each right input"
+            ))),
+            _ => nth.pick(option, given),
+        };
+        Ok(Right {
+            source,
+            read: InputArgs { matches: &self.matches, prefix: "right-", nth }.read_options()?,
+            on: nth.pick("on", &self.join.on)?,
+            as_of: nth.pick("asof", &self.join.asof)?,
+            how: nth.pick("how", &self.join.how)?.unwrap_or_default(),
+            unmatched_left: file("unmatched-left", &self.checks.unmatched_left)?,
+            unmatched_right: file("unmatched-right", &self.checks.unmatched_right)?,
+        })
+    }
+
+    pub fn options(&self) -> Result<Options, Error> {
+        let Self { join, output, checks, running, .. } = self;
+        let paths = self.rights.iter().cloned().map(RightSource::Path);
+        let sources = paths.chain(join.right_files.iter().cloned().map(RightSource::LeftFilesNamed));
+        let count = self.rights.len() + join.right_files.len();
+        Ok(Options {
+            left: self.left.clone(),
+            left_read: InputArgs { matches: &self.matches, prefix: "left-", nth: Nth::ONLY }
+                .read_options()?,
+            rights: sources
+                .enumerate()
+                .map(|(index, source)| self.right(source, Nth { index, count }))
+                .collect::<Result<_, _>>()?,
+            one_key_for_all: join.on.len() <= 1 && join.asof.len() <= 1,
+            keep: join.keep,
+            keys: KeyOptions {
+                exact: join.exact,
+                ignore_case: join.ignore_case,
+                numeric: join.numeric,
+                match_empty: join.match_empty,
+            },
+            direction: join.direction,
+            tolerance: join.tolerance.clone(),
+            validate: checks.validate,
+            min_match: checks.min_match,
+            columns: ColumnOptions {
+                replace: output.replace.clone(),
+                select: output.select.clone(),
+                suffix: output.suffix.clone(),
+                fill: output.fill.clone(),
+                indicator: output.indicator.clone(),
+            },
+            output: OutputOptions {
+                path: output.output.clone(),
+                overwrite: output.overwrite,
+                format: output.to,
+                delimiter: output.output_delimiter,
+                compression: output.compress,
+                no_header: output.no_output_header,
+            },
+            rejects: checks.rejects.clone(),
+            report: checks.report.clone(),
+            strategy: running.strategy.flatten(),
+            memory: running.memory,
+            threads: running.threads.map(usize::from),
+            temp_dir: running.temp_dir.clone(),
+            unordered: output.unordered,
+            ..Options::default()
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! All that goes to standard error. If that is gone too, the exit status is all that can be said.
+
+mod progress;
+mod summary;
+
+use std::io::{IsTerminal, Write};
+
+use console::Style;
+use keyjoin_engine::{Error, Options, Report};
+
+pub use self::progress::{restore, showing};
+
+/// A style for standard error, which `console` applies only on a terminal and without `NO_COLOR`.
+fn style() -> Style {
+    Style::new().for_stderr()
+}
+
+pub fn print_error(error: &Error) {
+    let _ = writeln!(std::io::stderr(), "{} {error}", style().red().bold().apply_to("keyjoin:"));
+}
+
+/// Prints the summary on a terminal, and the warnings anywhere.
+pub fn print_report(report: &Report, options: &Options) {
+    let mut stderr = std::io::stderr().lock();
+    let width = stderr.is_terminal().then(|| usize::from(console::Term::stderr().size().1));
+    if let Some(width) = width {
+        let _ = write!(stderr, "{}", summary::summary(report, options, width));
+    }
+    for warning in &report.warnings {
+        let label =
+            style().yellow().bold().apply_to(if width.is_some() { "warning:" } else { "keyjoin: warning:" });
+        let _ = writeln!(
+            stderr,
+            "{}",
+            summary::wrapped(&format!("{label} "), warning, width.unwrap_or(usize::MAX))
+        );
+    }
+}
