@@ -2,6 +2,8 @@
 
 pub mod delimited;
 pub mod json;
+#[cfg(test)]
+mod testing;
 
 use std::ops::Range;
 

@@ -3,6 +3,8 @@
 mod index;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod twin;
 
 use fearless_simd::Level;
 
