@@ -1,0 +1,91 @@
+//! What shows only when an input is many chunks long.
+
+use crate::folder::{Folder, MODES};
+
+pub const ROWS: usize = 60_000;
+
+pub fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|number| line(number) + "\n").collect()
+}
+
+/// Orders, their shops, and the join of the two on `shop`.
+pub fn orders() -> [String; 3] {
+    let shop = |order: usize| order * 7919 % 20_000;
+    [
+        "order,shop\n".to_owned() + &lines(ROWS, |order| format!("order-{order},{}", shop(order))),
+        "shop,town\n".to_owned() + &lines(20_000, |shop| format!("{shop},town-{shop}")),
+        "order,shop,town\n".to_owned()
+            + &lines(ROWS, |order| format!("order-{order},{0},town-{0}", shop(order))),
+    ]
+}
+
+#[test]
+fn unordered_output_has_the_same_rows_below_its_header() {
+    let [left, right, joined] = orders();
+    let folder = Folder::new().with("l.csv", left).with("r.csv", right);
+    let sorted = |text: &str| {
+        let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+        lines[1..].sort();
+        lines
+    };
+    for mode in MODES {
+        assert!(folder.run(&format!("l.csv r.csv --on shop {mode}")).output() == joined, "{mode}");
+        let unordered = folder.run(&format!("l.csv r.csv --on shop --unordered {mode}")).output();
+        assert!(sorted(&unordered) == sorted(&joined), "{mode}");
+    }
+}
+
+#[test]
+fn the_first_of_two_late_faults_is_named_by_its_physical_line() {
+    let good = lines(ROWS, |row| format!("{row},\"two\r\nlines\"\r"));
+    let folder = Folder::new()
+        .with("bad.csv", format!("id,text\n{good}1,2,3\n{good}4\n"))
+        .with("ok.csv", "id,n\n1,2\n");
+    for mode in MODES {
+        for sides in ["bad.csv ok.csv", "ok.csv bad.csv"] {
+            let ended = folder.run(&format!("{sides} --on id -o out.csv {mode}"));
+            ended.assert_failed(1, &format!("bad.csv:{}:", 2 * ROWS + 2));
+            assert_eq!(folder.list(""), ["bad.csv", "ok.csv"]);
+        }
+    }
+}
+
+#[test]
+fn a_member_in_the_last_record_renames_the_rights_in_every_row() {
+    let left =
+        lines(ROWS, |_| r#"{"id":1,"pad":"................"}"#.to_owned()) + r#"{"id":1,"t\u0061g":"l"}"#;
+    let joined = lines(ROWS, |_| r#"{"id":1,"pad":"................","tag_right":"r"}"#.to_owned())
+        + "{\"id\":1,\"t\\u0061g\":\"l\",\"tag_right\":\"r\"}\n";
+    let folder = Folder::new().with("l.jsonl", &left).with("r.jsonl", r#"{"id":1,"tag":"r"}"#);
+    for mode in MODES {
+        assert!(folder.run(&format!("l.jsonl r.jsonl --on id {mode}")).output() == joined, "{mode}");
+        assert!(
+            folder.run_with_stdin(&format!("- r.jsonl --on id {mode}"), &left).output() == joined,
+            "{mode}"
+        );
+        let csv = folder.run(&format!("l.jsonl r.jsonl --on id --to csv {mode}")).output();
+        assert!(csv.starts_with("id,pad,tag,tag_right\n") && csv.ends_with("\n1,,l,r\n"), "{mode}");
+    }
+}
+
+#[test]
+fn each_limit_is_an_error_that_names_it() {
+    let deep =
+        |depth: usize| format!("{{\"id\":1,\"a\":{}{}}}\n", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    let folder = Folder::new()
+        .with("r.csv", "id,n\n1,2\n")
+        .with("long.csv", format!("id,text\n1,a\n2,b\n3,c\n4,{}\n", "x".repeat(5 << 20)))
+        .with("wide.csv", format!("id{}\n", ",c".repeat(100_000)))
+        .with("deep.jsonl", deep(200) + &deep(201));
+    for (input, place, limit) in [
+        ("long.csv", "long.csv:5:", "4 MiB"),
+        ("wide.csv", "wide.csv:1:", "100,000"),
+        ("deep.jsonl", "deep.jsonl:2:", "200"),
+    ] {
+        for mode in MODES {
+            let ended = folder.run(&format!("{input} r.csv --on id --memory 32M {mode}"));
+            ended.assert_failed(1, place);
+            ended.assert_failed(1, limit);
+        }
+    }
+}
