@@ -167,6 +167,17 @@ pub struct Mode {
     pub unordered: bool,
 }
 
+/// None where the table must hold the whole right side.
+fn least_table_bytes(strategy: Option<Strategy>) -> Option<usize> {
+    let empty = keyjoin_kernel::table::table_size(0, 0);
+    match strategy {
+        Some(Strategy::MapSide) => None,
+        Some(Strategy::ReduceSide) => Some(empty),
+        // A filter of left keys may take a quarter.
+        None => Some(empty * 4 / 3),
+    }
+}
+
 /// Both strategies at ease, then both and the automatic choice under strain.
 pub fn modes(rng: &mut Rng) -> [Mode; 5] {
     let (map, reduce) = (Some(Strategy::MapSide), Some(Strategy::ReduceSide));
@@ -175,8 +186,8 @@ pub fn modes(rng: &mut Rng) -> [Mode; 5] {
     let mut strained = |strategy| {
         let strain = Strain {
             chunk_bytes: Some(if rng.bool() { rng.usize(1..=64) } else { rng.usize(64..1000) }),
-            table_bytes: (strategy != map).then(|| rng.usize(6000..12_000)),
-            sample_bytes: rng.bool().then(|| rng.usize(1..300)),
+            table_bytes: least_table_bytes(strategy).map(|least| least + rng.usize(..6000)),
+            sample_bytes: rng.bool().then(|| rng.usize(2..300)),
             part_bytes: (rng.u8(..4) == 0).then(|| rng.u64(1000..20_000)),
             constant_hash: rng.u8(..4) == 0,
         };
