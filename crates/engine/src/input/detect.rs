@@ -142,7 +142,9 @@ impl Input {
             let origins = self.origins(part, records.order.as_deref())?;
             self.sample.batch.arrange(&origins);
         }
-        self.schema.sampled = self.is_json() && !self.sample.complete;
+        // The sample may reach further than the text that the names were taken from.
+        let has_new_names = self.sample.batch.unknown_names().next().is_some();
+        self.schema.sampled = self.is_json() && (!self.sample.complete || has_new_names);
         Ok(())
     }
 }
