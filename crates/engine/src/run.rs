@@ -183,7 +183,8 @@ impl<'a> Run<'a> {
             outputs.push(file);
         }
         let phase = if report.strategy == Strategy::MapSide { 'm' } else { 'r' };
-        for output in outputs {
+        // The main output goes last, so that no failure follows its commit.
+        for output in outputs.into_iter().rev() {
             output.commit(&|number| format!("part-{phase}-{number:05}.{}", plan.format.extension()))?;
         }
         Ok(report)
