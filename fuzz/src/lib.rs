@@ -95,8 +95,8 @@ impl Reader<'_> {
     }
 
     fn rows(&self, batch: &mut Batch, offset: usize) -> Result<Vec<Row>, Fault> {
-        let (mut keys, rules) = (Keys::default(), KeyRules { exact: self.exact });
-        KeyReader { columns: self.key.clone(), rules, hasher: Hasher::new(1) }.read(batch, &mut keys)?;
+        let (mut keys, rules) = (Keys::default(), KeyRules { exact: self.exact, ..KeyRules::default() });
+        KeyReader { columns: self.key.clone(), rules, hasher: Hasher::new(1), time: None }.read(batch, &mut keys)?;
         let row = |row: usize| Row {
             offset: offset + batch.offset(row),
             key: batch.text[keys.spans[row].range()].to_vec(),
@@ -113,7 +113,7 @@ impl Reader<'_> {
             Syntax::Delimited(_) => (vec![Item::Columns(0..self.width)], b"\n"),
         };
         let mut rendered = [Rendered::default()];
-        rendered[0].render(batch, &[row as u32], &Piece { items, ..Piece::default() }, target)?;
+        rendered[0].render(batch, &[row as u32], &Piece { items, ..Piece::default() }, target, usize::MAX)?;
         let (frame, entry) = (RowFrame::new(target, end), Shape::constant_entry(&[end.into()]));
         let mut line = Buffer::default();
         Splicer::new(batch, &rendered, &frame).push(0, Entry(entry.padded()), &mut line);

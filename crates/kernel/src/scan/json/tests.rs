@@ -7,7 +7,6 @@ use fearless_simd::Level;
 use serde_json::value::RawValue;
 
 use super::{Framing, JsonScanner, extend_string, follow, name_at, unescape};
-use crate::batch::ABSENT;
 use crate::scan::count_lines;
 use crate::scan::testing::{Feed, Reading, levels, mutate, pick};
 use crate::{Buffer, Fault, MAX_DEPTH, Problem, Span};
@@ -273,7 +272,9 @@ fn a_path_leads_through_objects_only() {
     let at = |path: &str| {
         let steps: Vec<String> = path.split('.').map(str::to_owned).collect();
         let found = follow(&Buffer::from(json.as_bytes()), Span::new(0, json.len()), &steps);
-        found.map(|span| (span != ABSENT).then(|| &json[span.range()])).map_err(|fault| fault.problem)
+        found
+            .map(|span| (span != crate::Span::NULL).then(|| &json[span.range()]))
+            .map_err(|fault| fault.problem)
     };
     assert_eq!(at("a.b"), Ok(Some("[1, 2]")));
     assert_eq!(at("a.c.d"), Ok(Some("null")));
