@@ -6,13 +6,16 @@ import math
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from bench import jobs, keyjoin, markdown, peers
 from bench.growth import grow
 from bench.model import SCRATCH, WORK, BenchError
+from bench.overhead import overhead
 from bench.process import log
 from bench.race import race
+from bench.tiny import tiny
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     args.names = list(dict.fromkeys(job for name in args.names for job in jobs.GROUPS.get(name, [name])))
     args.peers = [] if args.peers == "none" else args.peers.split(",")
     for name in args.names:
-        if name not in jobs.RACES and name not in jobs.GROWTH:
+        if not any(name in names for names in jobs.GROUPS.values()):
             parser.error(f"no job or group is called {name!r}; --help lists them")
     for peer in args.peers:
         if peer not in peers.TITLES:
@@ -52,27 +55,35 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
+def run_job(binary: Path, name: str, args: argparse.Namespace) -> Iterator[tuple[dict[str, str], bool]]:
+    """Yields each row of results, and whether the joined rows behind it agreed."""
+    if name in jobs.RACES:
+        raced = race(binary, jobs.RACES[name], args.scale, args.runs, args.peers)
+        yield markdown.race_row(raced, args.peers), not raced.wrong
+    elif name in jobs.GROWTH:
+        growth = grow(binary, jobs.GROWTH[name], args.scale, args.runs)
+        yield markdown.growth_row(growth, args.scale), growth.rows_agree
+    elif name == "summary":
+        for job in jobs.SUMMARY:
+            yield markdown.overhead_row(overhead(binary, job, args.scale, args.runs)), True
+    elif name == "tiny" and (result := tiny(binary)):
+        yield markdown.tiny_row(result), result.rows_agree
+
+
 def run_jobs(args: argparse.Namespace) -> bool:
     """Returns whether all rows agreed."""
     binary = args.keyjoin.resolve() if args.keyjoin else keyjoin.build()
-    races, growths = [], []
+    print(f"Scale {args.scale:g}, {os.cpu_count()} cores; median time and highest peak of {args.runs}.")
+    printer = markdown.Printer()
+    all_agree = True
     try:
         for name in args.names:
-            if name in jobs.RACES:
-                races.append(race(binary, jobs.RACES[name], args.scale, args.runs, args.peers))
-            else:
-                growths.append(grow(binary, jobs.GROWTH[name], args.scale, args.runs))
+            for row, rows_agree in run_job(binary, name, args):
+                printer.add(row)
+                all_agree &= rows_agree
     finally:
-        # One failed job should not cost the minutes spent on those before it.
-        print(f"\nScale {args.scale:g}, {os.cpu_count()} cores; median time and highest peak of {args.runs}.")
-        for rows in (
-            [markdown.race_row(result, args.peers) for result in races],
-            [markdown.growth_row(result, args.scale) for result in growths],
-        ):
-            if rows:
-                print(f"\n{markdown.table(rows)}")
         shutil.rmtree(SCRATCH, ignore_errors=True)
-    return not any(result.wrong for result in races) and all(result.rows_agree for result in growths)
+    return all_agree
 
 
 def main() -> int:

@@ -1,16 +1,27 @@
 """Lays results out as Markdown tables."""
 
-from bench import peers
+from bench import overhead, peers, tiny
 from bench.growth import FACTOR, TIME_GOAL, Growth
-from bench.model import MIB, Job, Run
+from bench.model import MIB, Job, Run, format_of
+from bench.peers.task import CODECS
 from bench.race import Entrant, Race, typical
 
 NOTHING = "-"
 
 
-def table(rows: list[dict[str, str]]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+class Printer:
+    """Prints rows as they come, and starts a new table when the columns change."""
+
+    def __init__(self) -> None:
+        self.columns: list[str] = []
+
+    def add(self, row: dict[str, str]) -> None:
+        lines = [list(row.values())]
+        if list(row) != self.columns:
+            self.columns = list(row)
+            lines = [self.columns, ["---"] * len(row), *lines]
+            print()
+        print("\n".join(f"| {' | '.join(cells)} |" for cells in lines), flush=True)
 
 
 def size(count: int) -> str:
@@ -26,7 +37,17 @@ def peer_cell(entrant: Entrant | None) -> str:
         return NOTHING
     if entrant.failure:
         return entrant.failure.reason
-    return f"{time_and_peak(typical(entrant.runs))} ({entrant.setup})"
+    once = "; one run" if len(entrant.runs) == 1 else ""
+    return f"{time_and_peak(typical(entrant.runs))} ({entrant.setup}{once})"
+
+
+def output_cell(race: Race) -> str:
+    """Everyone's size where the output is compressed, since speed can then be bought with size."""
+    if race.job.output.suffix not in CODECS and format_of(race.job.output) != "parquet":
+        return size(race.output_bytes["keyjoin"])
+    return "; ".join(
+        f"{peers.TITLES.get(name, name)} {size(count)}" for name, count in race.output_bytes.items()
+    )
 
 
 def peak_goal(job: Job, *runs: Run) -> dict[str, bool | None]:
@@ -59,6 +80,7 @@ def race_row(race: Race, chosen_peers: list[str]) -> dict[str, str]:
         "Ratio": NOTHING if ratio is None else f"{ratio:.2f}x",
         **verdict(goals | peak_goal(race.job, race.keyjoin), not race.wrong),
         "Floor": f"{race.floor_seconds:.3f} s",
+        "Output": output_cell(race),
         "Strategy": race.report.strategy,
         "Spilled": size(race.report.spilled_bytes),
         "Rows": "not checked"
@@ -66,6 +88,31 @@ def race_row(race: Race, chosen_peers: list[str]) -> dict[str, str]:
         else f"DIFFER: {', '.join(race.wrong)}"
         if race.wrong
         else "agree",
+    }
+
+
+def tiny_row(result: tiny.Tiny) -> dict[str, str]:
+    ratio = result.qsv_seconds / result.keyjoin_seconds
+    return {
+        "Job": "tiny",
+        "keyjoin": f"{result.keyjoin_seconds * 1000:.2f} ms",
+        "qsv": f"{result.qsv_seconds * 1000:.2f} ms",
+        "Runs": str(tiny.RUNS),
+        "Ratio": f"{ratio:.2f}x",
+        **verdict({f"{tiny.GOAL}x": ratio >= tiny.GOAL}, result.rows_agree),
+        "Rows": "agree" if result.rows_agree else "DIFFER",
+    }
+
+
+def overhead_row(result: overhead.Overhead) -> dict[str, str]:
+    cost = result.on_terminal.seconds / result.quiet.seconds - 1
+    return {
+        "Job": f"summary ({result.job.name})",
+        "On a terminal": time_and_peak(result.on_terminal),
+        "With --quiet": time_and_peak(result.quiet),
+        "Runs": str(result.pairs),
+        "Cost": f"{cost:+.1%}",
+        **verdict({f"at most {overhead.GOAL:.0%}": cost <= overhead.GOAL}, rows_agree=True),
     }
 
 

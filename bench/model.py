@@ -11,9 +11,27 @@ SCRATCH = WORK / "scratch"
 MIB = 1 << 20
 
 # A list of one type is a JSON array, and a dict is a JSON object.
-Type: TypeAlias = "Literal['int', 'decimal', 'date', 'text'] | list[Type] | dict[str, Type]"
+Type: TypeAlias = "Literal['int', 'decimal', 'date', 'time', 'text'] | list[Type] | dict[str, Type]"
 Columns: TypeAlias = dict[str, Type]
 How: TypeAlias = Literal["inner", "left", "full"]
+Relax: TypeAlias = Literal["ignore-case", "numeric"]
+Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
+# Which CSV columns a peer parses into their types: none, the keys, or all. The schema is always given, so
+# no peer spends time on detecting it.
+Typing: TypeAlias = Literal["text", "typed key", "typed"]
+
+FORMATS: dict[str, Format] = {".tsv": "tsv", ".jsonl": "jsonl", ".parquet": "parquet"}
+
+
+def format_of(path: Path) -> Format:
+    """Compressed files and directories of parts all hold CSV."""
+    return FORMATS.get(path.suffix, "csv")
+
+
+def split_pair(names: str) -> tuple[str, str]:
+    """Reads `left=right`, or one name that stands for both."""
+    left, _, right = names.partition("=")
+    return left, right or left
 
 
 class BenchError(Exception):
@@ -30,6 +48,10 @@ class Table:
     def path(self, scale: float) -> Path:
         return WORK / "data" / f"{self.dataset}-{scale:g}" / self.file
 
+    def files(self, scale: float) -> list[Path]:
+        path = self.path(scale)
+        return sorted(path.iterdir()) if path.is_dir() else [path]
+
     def ensure(self, scale: float) -> Path:
         """Returns the file, generating it on first use."""
         path = self.path(scale)
@@ -39,6 +61,17 @@ class Table:
             self.write(partial, scale)
             partial.rename(path)
         return path
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way for a peer to do a job."""
+
+    typing: Typing
+    tweak: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.typing}, {self.tweak}" if self.tweak else self.typing
 
 
 @dataclass(frozen=True)
@@ -53,11 +86,32 @@ class Job:
     how: How = "inner"
     select: tuple[str, ...] = ()
     memory_mib: int | None = None
+    # Further right tables, each with its `on`.
+    then: tuple[tuple[Table, str], ...] = field(default=(), repr=False)
+    relax: Relax | None = field(default=None, repr=False)
+    asof: str | None = field(default=None, repr=False)
+    # The output's extension, if it is not the left's.
+    to: str | None = field(default=None, repr=False)
+    # The set-ups worth trying, by peer. Without them, all are searched.
+    setups: dict[str, list[Setup]] = field(default_factory=dict, repr=False)
+
+    @property
+    def identity(self) -> str:
+        """Changes with anything that a trial's outcome depends on. Unused options do not count."""
+        options = (self.then, self.relax, self.asof, self.to, self.setups)
+        return repr(self) + (repr(options) if any(options) else "")
+
+    @property
+    def rights(self) -> list[tuple[Table, str]]:
+        return [(self.right, self.on), *self.then]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [self.left, *(table for table, _ in self.rights)]
 
     @property
     def keys(self) -> tuple[str, str]:
-        left, _, right = self.on.partition("=")
-        return left, right or left
+        return split_pair(self.on)
 
     @property
     def peak_limit_mib(self) -> int | None:
@@ -65,7 +119,7 @@ class Job:
 
     @property
     def output(self) -> Path:
-        return (SCRATCH / "out").with_suffix(Path(self.left.file).suffix)
+        return SCRATCH / f"out{self.to or Path(self.left.file).suffix}"
 
 
 @dataclass(frozen=True)

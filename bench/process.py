@@ -8,10 +8,11 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from bench.model import SCRATCH, BenchError, Failure, Run
+from bench.terminal import plain, pseudo_terminal
 
 
 def log(message: str) -> None:
@@ -25,24 +26,31 @@ def settle() -> None:
     os.sync()
 
 
-def measure(command: Sequence[str | Path], scale: float, stdin: bytes = b"") -> tuple[Run, str] | Failure:
-    """Returns the run and what it printed."""
+def measure(
+    command: Sequence[str | Path], scale: float, stdin: bytes = b"", *, terminal: bool = False
+) -> tuple[Run, str] | Failure:
+    """Returns the run and what it printed: on standard output, or with `terminal` on standard error."""
     # A forked child's peak starts at its parent's, so the parent must be something smaller than Python.
     launcher = shutil.which("gtime") or shutil.which("time")
     if launcher is None:
         raise BenchError("GNU time is needed to measure memory: install the package `time`")
     timeout = 120 * max(1, scale)
     peak_file = SCRATCH / "peak-kib"
+    shown = bytearray()
     settle()
 
     start = time.perf_counter()
-    with subprocess.Popen(
-        [launcher, "--quiet", "--format=%M", f"--output={peak_file}", *command],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        process_group=0,
-    ) as child:
+    with (
+        pseudo_terminal(shown) if terminal else nullcontext(subprocess.PIPE) as errors,
+        subprocess.Popen(
+            [launcher, "--quiet", "--format=%M", f"--output={peak_file}", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env={**os.environ, "TERM": "xterm-256color"} if terminal else None,
+            process_group=0,
+        ) as child,
+    ):
 
         def kill() -> None:
             if child.returncode is None:
@@ -59,11 +67,11 @@ def measure(command: Sequence[str | Path], scale: float, stdin: bytes = b"") -> 
             watchdog.cancel()
             kill()
 
+    message = plain(bytes(shown) if terminal else stderr).strip()
     if child.returncode == 0:
-        return Run(seconds, int(peak_file.read_text()) * 1024), stdout.decode()
+        return Run(seconds, int(peak_file.read_text()) * 1024), message if terminal else stdout.decode()
     if seconds >= timeout:
         return Failure(f"over {timeout:g} s")
-    message = stderr.decode(errors="replace").strip()
     signs = ("out of memory", "memory_limit_exceeded", "memory allocation of", "memoryerror")
     if child.returncode == 128 + signal.SIGKILL or any(sign in message.lower() for sign in signs):
         return Failure("out of memory")

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from bench import floor, keyjoin, peers, trials
 from bench.keyjoin import Report
-from bench.model import Failure, Job, Run
-from bench.peers.task import Setup
+from bench.model import Failure, Job, Run, Setup
 from bench.process import log
-from bench.rows import fingerprint
+from bench.rows import Fingerprint, fingerprint
+
+# Where set-ups are declared to save time, a peer this many times slower than another runs only once.
+OUTPACED = 1.5
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Race:
     report: Report
     peers: dict[str, Entrant]
     floor_seconds: float
+    # By `keyjoin` or the peer's name.
+    output_bytes: dict[str, int]
     # Who wrote other rows than expected; None if rows were not checked.
     wrong: list[str] | None
 
@@ -38,13 +42,28 @@ def typical(runs: list[Run]) -> Run:
     return Run(statistics.median(run.seconds for run in runs), max(run.peak_bytes for run in runs))
 
 
+def outpaced(entrant: Entrant, entrants: dict[str, Entrant]) -> bool:
+    firsts = [other.runs[0].seconds for other in entrants.values() if other.runs]
+    return bool(entrant.runs) and entrant.runs[0].seconds > OUTPACED * min(firsts)
+
+
+def who_differs(job: Job, scale: float, written: dict[str, Fingerprint | None]) -> list[str]:
+    # Declared set-ups keep every value, so DuckDB's timed run can be the reference too.
+    reference = written.get("duckdb") if job.setups else None
+    expected = reference if reference and reference.rows else trials.expected_rows(job, scale)
+    wrong = [name for name, found in written.items() if found != expected]
+    for name in wrong:
+        log(f"{job.name}: {name} wrote {written[name] or 'rows that do not parse'}\n  expected {expected}")
+    return wrong
+
+
 def race(binary: Path, job: Job, scale: float, rounds: int, chosen_peers: list[str]) -> Race:
     log(f"{job.name}: preparing")
-    inputs = [job.left.ensure(scale), job.right.ensure(scale)]
+    for table in job.tables:
+        table.ensure(scale)
+    inputs = [file for table in job.tables for file in table.files(scale)]
     # This run also brings the inputs into the page cache.
     report = keyjoin.report(binary, job, scale)
-    output_bytes = job.output.stat().st_size
-    expected = trials.expected_rows(job, scale) if chosen_peers else None
     entrants = {
         peer: Entrant(trials.fastest_setup(peer, job, scale))
         for peer in peers.able(job)
@@ -52,21 +71,23 @@ def race(binary: Path, job: Job, scale: float, rounds: int, chosen_peers: list[s
     }
     runs: list[Run] = []
     floors: list[float] = []
-    wrong: list[str] = []
+    sizes: dict[str, int] = {}
+    written: dict[str, Fingerprint | None] = {}
 
     def record(name: str, run: Run, earlier: list[Run]) -> None:
         log(f"{job.name}: {name} {run.seconds:.3f} s")
         # Checking takes longer than joining, so only each tool's first timed output is checked.
-        if expected and not earlier and (found := fingerprint(job.output)) != expected:
-            log(f"{job.name}: {name} wrote {found or 'rows that do not parse'}\n  expected {expected}")
-            wrong.append(name)
+        if not earlier:
+            sizes[name] = job.output.stat().st_size
+            if chosen_peers:
+                written[name] = fingerprint(job.output)
         earlier.append(run)
 
     # Taking turns spreads any drift in the machine's speed over all of them.
     for _ in range(rounds):
         record("keyjoin", keyjoin.run(binary, job, scale), runs)
         for peer, entrant in entrants.items():
-            if entrant.failure:
+            if entrant.failure or (job.setups and outpaced(entrant, entrants)):
                 continue
             result = peers.run(peer, entrant.setup, job, scale)
             if isinstance(result, Failure):
@@ -74,5 +95,6 @@ def race(binary: Path, job: Job, scale: float, rounds: int, chosen_peers: list[s
                 entrant.failure = result
             else:
                 record(peer, result, entrant.runs)
-        floors.append(floor.seconds(inputs, output_bytes))
-    return Race(job, typical(runs), report, entrants, statistics.median(floors), wrong if expected else None)
+        floors.append(floor.seconds(inputs, sizes["keyjoin"]))
+    wrong = who_differs(job, scale, written) if chosen_peers else None
+    return Race(job, typical(runs), report, entrants, statistics.median(floors), sizes, wrong)

@@ -15,7 +15,9 @@ from bench.values import (
     emails,
     random_keys,
     scaled,
+    symbols,
     text,
+    trading_times,
 )
 
 
@@ -60,6 +62,22 @@ LINEITEM = tpch("wide", "lineitem", 1, LINEITEM_COLUMNS)
 ORDERS = tpch("wide", "orders", 1, ORDERS_COLUMNS)
 FEWER_LINEITEMS = tpch("one-to-many", "lineitem", 0.3, LINEITEM_COLUMNS)
 FEWER_ORDERS = tpch("one-to-many", "orders", 0.3, ORDERS_COLUMNS)
+
+CUSTOMER_COLUMNS: Columns = {
+    "c_custkey": "int",
+    "c_name": "text",
+    "c_address": "text",
+    "c_nationkey": "int",
+    "c_phone": "text",
+    "c_acctbal": "decimal",
+    "c_mktsegment": "text",
+    "c_comment": "text",
+}
+NATION_COLUMNS: Columns = {"n_nationkey": "int", "n_name": "text", "n_regionkey": "int", "n_comment": "text"}
+STAR_LINEITEM = tpch("star", "lineitem", 0.5, LINEITEM_COLUMNS)
+STAR_ORDERS = tpch("star", "orders", 0.5, ORDERS_COLUMNS)
+STAR_CUSTOMER = tpch("star", "customer", 0.5, CUSTOMER_COLUMNS)
+STAR_NATION = tpch("star", "nation", 0.5, NATION_COLUMNS)
 
 
 def payments(dataset: str, rows: int, accounts: int, matching: float) -> Table:
@@ -199,4 +217,50 @@ VISITS = seeded(
     3_000_000,
     {"id": "text", "visit": "int", "day": "date", "page": "text"},
     fill_visits,
+)
+
+MIXED_CASE_LOGINS = seeded(
+    "ignore-case/logins.csv",
+    4_000_000,
+    LOGINS.columns,
+    lambda b: [b.index, b.choice(DAYS), b.ints(1, 5000), b.mixed_case(emails(b.rows_of(1_000_000, 0.95)))],
+)
+MIXED_CASE_MEMBERS = seeded(
+    "ignore-case/members.csv",
+    1_000_000,
+    MEMBERS.columns,
+    lambda b: [b.index, b.choice(["free", "team", "enterprise"]), b.mixed_case(emails(b.index))],
+)
+
+PADDED_SALES = seeded(
+    "numeric/sales.csv",
+    6_000_000,
+    {"sale": "int", "sku": "text", "price": "decimal", "day": "date"},
+    lambda b: [b.index, text(b.rows_of(500_000, 0.95)).str.zfill(8), b.money(1000), b.choice(DAYS)],
+)
+POINT_ZERO_PRODUCTS = seeded(
+    "numeric/products.csv",
+    500_000,
+    {"sku": "text", "title": "text", "stock": "int"},
+    lambda b: [text(b.index) + ".0", b.choice(["Desk ", "Lamp ", "Chair "]) + text(b.index), b.ints(0, 500)],
+)
+
+TRADES = seeded(
+    "asof/trades.csv",
+    2_000_000,
+    {"trade": "int", "symbol": "text", "traded": "time", "price": "decimal", "shares": "int"},
+    lambda b: [
+        b.index,
+        symbols(b.ints(0, 1000)),
+        trading_times(b.ints(0, 1 << 31)),
+        b.money(1000),
+        b.ints(1, 5000),
+    ],
+)
+# No two quotes have the same time, since the peers break a tie as they please.
+QUOTES = seeded(
+    "asof/quotes.csv",
+    3_000_000,
+    {"symbol": "text", "quoted": "time", "bid": "decimal", "ask": "decimal"},
+    lambda b: [symbols(b.ints(0, 1000)), trading_times(b.index), b.money(1000), b.money(1000)],
 )

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import get_args
 
 from bench import peers
-from bench.model import ROOT, BenchError, Failure, Job
-from bench.peers.task import Setup, Task, Typing
+from bench.model import ROOT, BenchError, Failure, Job, Setup, Typing
+from bench.peers.task import Task
 from bench.process import log
 from bench.rows import Fingerprint, fingerprint
 
@@ -25,9 +25,9 @@ def tweaks(peer: str, job: Job) -> list[str]:
 
 def note_path(job: Job, scale: float, topic: str) -> Path:
     """The name changes with the job, its files and the peers' versions, so an old note is not found."""
-    stamps = [table.path(scale).stat().st_mtime_ns for table in (job.left, job.right)]
+    stamps = [table.path(scale).stat().st_mtime_ns for table in job.tables]
     versions = (ROOT / "bench" / "requirements.txt").read_text()
-    digest = hashlib.sha256(f"{job} {stamps} {versions}".encode()).hexdigest()[:8]
+    digest = hashlib.sha256(f"{job.identity} {stamps} {versions}".encode()).hexdigest()[:8]
     folder = job.left.path(scale).parent / "trials"
     folder.mkdir(exist_ok=True)
     return folder / f"{job.name}-{topic}-{digest}.json"
@@ -55,16 +55,26 @@ def typings(job: Job, scale: float) -> list[Typing]:
     return ["typed"] if len(distinct) == 1 else list(distinct.values())
 
 
-def fastest_setup(peer: str, job: Job, scale: float) -> Setup:
-    """Tries every typing with every tweak.
+def candidates(peer: str, job: Job, scale: float) -> list[Setup]:
+    if job.setups:
+        return job.setups[peer]
+    return [Setup(typing, tweak) for typing in typings(job, scale) for tweak in [None, *tweaks(peer, job)]]
 
-    A set-up that changes a value loses to all others. If none finishes, the race shows how one fails.
+
+def fastest_setup(peer: str, job: Job, scale: float) -> Setup:
+    """Tries the set-ups that the job declares, or else every typing with every tweak.
+
+    In a search, a set-up that changes a value loses to all others. Declared ones are left for the race to
+    check. If none finishes, the race shows how one fails.
     """
+    setups = candidates(peer, job, scale)
+    if len(setups) == 1:
+        return setups[0]
     note = note_path(job, scale, peer)
     if note.exists():
         return Setup(**json.loads(note.read_text()))
 
-    expected = expected_rows(job, scale)
+    expected = None if job.setups else expected_rows(job, scale)
     seconds: dict[Setup, float] = {}
 
     def attempt(setup: Setup) -> None:
@@ -72,22 +82,20 @@ def fastest_setup(peer: str, job: Job, scale: float) -> Setup:
         best = min(seconds.values(), default=math.inf)
         if isinstance(result, Failure):
             outcome = f"{result.reason} {result.detail}"
-        elif result.seconds < best and fingerprint(job.output) != expected:
+        elif expected and result.seconds < best and fingerprint(job.output) != expected:
             outcome = "other rows"
         else:
             seconds[setup] = min(result.seconds, seconds.get(setup, math.inf))
             outcome = f"{result.seconds:.2f} s"
         log(f"{job.name}: trying {peer} ({setup}): {outcome}")
 
-    candidates = typings(job, scale)
-    for typing in candidates:
-        for tweak in [None, *tweaks(peer, job)]:
-            attempt(Setup(typing, tweak))
+    for setup in setups:
+        attempt(setup)
 
     if not seconds:
-        return Setup(candidates[-1])
+        return Setup(setups[-1].typing)
     # One slow run should not cost a peer its best set-up, so the leaders get a second.
-    if len(seconds) > 1:
+    if len(seconds) > 1 and not job.setups:
         for setup in sorted(seconds, key=seconds.__getitem__)[:2]:
             attempt(setup)
     fastest = min(seconds, key=seconds.__getitem__)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from string import ascii_uppercase
 from typing import TypeAlias
 
 import numpy as np
@@ -45,6 +46,13 @@ class Batch:
     def money(self, below: int) -> pl.Series:
         return text(self.ints(0, below)) + self.choice([f".{cents:02}" for cents in range(100)])
 
+    def mixed_case(self, words: pl.Series) -> pl.Series:
+        """Each word as it is, in capitals, or with capital initials."""
+        style = pl.Series(self.ints(0, 3))
+        return words.zip_with(
+            style == 0, words.str.to_uppercase().zip_with(style == 1, words.str.to_titlecase())
+        )
+
     def chinese_names(self) -> pl.Series:
         sometimes = [*GIVEN, *[""] * (3 * len(GIVEN))]
         return self.choice(SURNAMES) + self.choice(GIVEN) + self.choice(sometimes)
@@ -76,6 +84,19 @@ def random_keys(rows: Ints) -> pl.Series:
 
 def emails(rows: Ints) -> pl.Series:
     return pick(FIRST_NAMES, rows) + "." + pick(LAST_NAMES, rows) + text(rows) + "@" + pick(DOMAINS, rows)
+
+
+def symbols(rows: Ints) -> pl.Series:
+    return (
+        pick(ascii_uppercase, rows) + pick(ascii_uppercase, rows // 26) + pick(ascii_uppercase, rows // 26**2)
+    )
+
+
+def trading_times(rows: Ints) -> pl.Series:
+    """ISO times within one day's trading hours, in no order."""
+    microseconds = rows * 2_654_435_761 % 23_400_000_000
+    times = np.datetime64("2024-03-01T09:30", "us") + microseconds.astype("timedelta64[us]")
+    return pl.Series(times).dt.to_string("%Y-%m-%dT%H:%M:%S%.6f")
 
 
 def company_names(rows: Ints) -> pl.Series:

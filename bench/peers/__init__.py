@@ -4,8 +4,8 @@ import pickle
 import sys
 from dataclasses import replace
 
-from bench.model import Failure, Job, Run
-from bench.peers.task import Setup, Task
+from bench.model import Failure, Job, Run, Setup
+from bench.peers.task import Task
 from bench.process import measure
 
 TITLES = {"duckdb": "DuckDB", "polars": "Polars", "chdb": "chDB"}

@@ -9,44 +9,53 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from bench.model import Columns, How, Job, Table
+from bench.model import Columns, Format, How, Job, Relax, Setup, Table, format_of, split_pair
 
-# Which CSV columns are parsed into their types: none, the key, or all. The schema is always given, so
-# no peer spends time on detecting it.
-Typing: TypeAlias = Literal["text", "typed key", "typed"]
-
-
-@dataclass(frozen=True)
-class Setup:
-    typing: Typing
-    tweak: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.typing}, {self.tweak}" if self.tweak else self.typing
+Codec: TypeAlias = Literal["gzip", "zstd"]
+# The codecs and levels that keyjoin writes with, by extension.
+CODECS: dict[str, tuple[Codec, int]] = {".gz": ("gzip", 2), ".zst": ("zstd", 1)}
 
 
 @dataclass(frozen=True)
 class Side:
+    # A file or a glob.
     path: Path
+    format: Format
+    size: int
     columns: Columns
-    key: str
 
     @staticmethod
-    def of(table: Table, key: str, scale: float, typing: Typing) -> "Side":
-        # JSON is always typed: read as text, its numbers would come out as strings.
-        typed = typing == "typed" or table.file.endswith(".jsonl")
+    def of(table: Table, job: Job, scale: float, setup: Setup) -> "Side":
+        path = table.path(scale)
+        form = format_of(path)
+        # Read as text, JSON's numbers would come out in JSON as strings.
+        typed = setup.typing == "typed" or form == "parquet" or form == format_of(job.output) == "jsonl"
+        keys = {key for _, on in job.rights for key in split_pair(on)}
         columns: Columns = {
-            name: kind if typed or (typing == "typed key" and name == key) else "text"
+            name: kind if typed or (setup.typing == "typed key" and name in keys) else "text"
             for name, kind in table.columns.items()
         }
-        return Side(table.path(scale), columns, key)
+        size = sum(file.stat().st_size for file in table.files(scale))
+        return Side(path / "*.csv" if path.is_dir() else path, form, size, columns)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One join, of the rows so far with `right`."""
+
+    right: Side
+    left_key: str
+    right_key: str
 
 
 @dataclass(frozen=True)
 class Task:
     left: Side
-    right: Side
+    steps: list[Step]
     how: How
+    relax: Relax | None
+    # The left's and the right's time column.
+    asof: tuple[str, str] | None
     output_columns: list[str]
     output: Path
     memory_mib: int | None
@@ -54,10 +63,12 @@ class Task:
 
     @staticmethod
     def of(job: Job, scale: float, setup: Setup) -> "Task":
-        left = Side.of(job.left, job.keys[0], scale, setup.typing)
-        right = Side.of(job.right, job.keys[1], scale, setup.typing)
-        names = list(job.select) or [*left.columns, *(name for name in right.columns if name != right.key)]
-        return Task(left, right, job.how, names, job.output, job.memory_mib, setup.tweak)
+        left = Side.of(job.left, job, scale, setup)
+        steps = [Step(Side.of(table, job, scale, setup), *split_pair(on)) for table, on in job.rights]
+        added = [name for step in steps for name in step.right.columns if name != step.right_key]
+        names = list(job.select) or [*left.columns, *added]
+        asof = split_pair(job.asof) if job.asof else None
+        return Task(left, steps, job.how, job.relax, asof, names, job.output, job.memory_mib, setup.tweak)
 
     @staticmethod
     def receive() -> "Task":
@@ -65,23 +76,20 @@ class Task:
         return task
 
     @property
-    def is_json(self) -> bool:
-        return self.output.suffix == ".jsonl"
+    def sides(self) -> list[Side]:
+        return [self.left, *(step.right for step in self.steps)]
+
+    @property
+    def format(self) -> Format:
+        return format_of(self.output)
+
+    @property
+    def codec(self) -> tuple[Codec, int] | None:
+        return CODECS.get(self.output.suffix)
 
     @property
     def left_is_much_smaller(self) -> bool:
-        return 2 * self.left.path.stat().st_size < self.right.path.stat().st_size
-
-    def sql(self, left_source: str, right_source: str) -> str:
-        sides = [f"{left_source} AS l", f"{right_source} AS r"]
-        # SQL engines build their hash table from the second table unless they know better.
-        if self.how == "inner" and self.left_is_much_smaller:
-            sides.reverse()
-        # USING also gives the right-only rows of a full join their key.
-        same = self.left.key == self.right.key
-        condition = f"USING ({self.left.key})" if same else f"ON l.{self.left.key} = r.{self.right.key}"
-        columns = ", ".join(f'"{name}"' for name in self.output_columns)
-        return f"SELECT {columns} FROM {sides[0]} {self.how.upper()} JOIN {sides[1]} {condition}"
+        return 2 * self.left.size < self.steps[0].right.size
 
 
 def literal(path: Path) -> str:

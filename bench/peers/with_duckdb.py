@@ -3,9 +3,22 @@
 import duckdb
 
 from bench.model import SCRATCH, Type
+from bench.peers import sql
 from bench.peers.task import Side, Task, literal, timed
 
-SCALARS = {"int": "INTEGER", "decimal": "DECIMAL(15, 2)", "date": "DATE", "text": "VARCHAR"}
+SCALARS = {
+    "int": "INTEGER",
+    "decimal": "DECIMAL(15, 2)",
+    "date": "DATE",
+    "time": "TIMESTAMP",
+    "text": "VARCHAR",
+}
+FORMATS = {
+    "csv": "csv",
+    "tsv": "csv, DELIMITER '\t'",
+    "jsonl": "json",
+    "parquet": "parquet, COMPRESSION snappy",
+}
 
 
 def sql_type(kind: Type) -> str:
@@ -16,13 +29,25 @@ def sql_type(kind: Type) -> str:
 
 def source(task: Task, side: Side) -> str:
     columns = {name: sql_type(kind) for name, kind in side.columns.items()}
-    if task.is_json:
+    if side.format == "parquet":
+        return f"read_parquet({literal(side.path)})"
+    if side.format == "jsonl":
         return f"read_json({literal(side.path)}, format='newline_delimited', columns={columns})"
     options = """auto_detect=false, header=true, delim=',', quote='"', escape='"'"""
     if task.tweak in ("small buffers", "one thread"):
         # The default read buffers alone take much of a small memory limit.
         options += ", buffer_size=1048576, max_line_size=65536"
     return f"read_csv({literal(side.path)}, columns={columns}, {options})"
+
+
+def output_options(task: Task) -> str:
+    options = f"FORMAT {FORMATS[task.format]}"
+    if task.codec:
+        # DuckDB takes no level for CSV.
+        options += f", COMPRESSION {task.codec[0]}"
+    if task.asof:
+        options += ", TIMESTAMPFORMAT '%Y-%m-%dT%H:%M:%S.%f'"
+    return options
 
 
 def main(task: Task) -> None:
@@ -34,9 +59,12 @@ def main(task: Task) -> None:
         db.execute("SET threads = 1")
     if task.tweak == "written order":
         db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-    select = task.sql(source(task, task.left), source(task, task.right))
+    if task.asof:
+        # Taking a CSV file for a few rows, it would compare every pair.
+        db.execute("SET asof_loop_join_threshold = 0")
+    select = sql.select(task, lambda side: source(task, side), SCALARS["time"])
     with timed():
-        db.execute(f"COPY ({select}) TO {literal(task.output)} (FORMAT {'json' if task.is_json else 'csv'})")
+        db.execute(f"COPY ({select}) TO {literal(task.output)} ({output_options(task)})")
 
 
 if __name__ == "__main__":

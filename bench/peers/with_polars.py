@@ -5,9 +5,16 @@ from typing import Literal
 import polars as pl
 
 from bench.model import Type
-from bench.peers.task import Side, Task, timed
+from bench.peers.task import Side, Step, Task, timed
 
-SCALARS = {"int": pl.Int32(), "decimal": pl.Decimal(15, 2), "date": pl.Date(), "text": pl.String()}
+SCALARS = {
+    "int": pl.Int32(),
+    "decimal": pl.Decimal(15, 2),
+    "date": pl.Date(),
+    "time": pl.Datetime("us"),
+    "text": pl.String(),
+}
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.6f"
 
 
 def data_type(kind: Type) -> pl.DataType:
@@ -16,39 +23,91 @@ def data_type(kind: Type) -> pl.DataType:
     return pl.List(data_type(kind[0])) if isinstance(kind, list) else SCALARS[kind]
 
 
-def scan(task: Task, side: Side) -> pl.LazyFrame:
+def scan(side: Side) -> pl.LazyFrame:
+    if side.format == "parquet":
+        return pl.scan_parquet(side.path)
     schema = {name: data_type(kind) for name, kind in side.columns.items()}
-    return pl.scan_ndjson(side.path, schema=schema) if task.is_json else pl.scan_csv(side.path, schema=schema)
+    if side.format == "jsonl":
+        return pl.scan_ndjson(side.path, schema=schema)
+    return pl.scan_csv(side.path, schema=schema)
 
 
-def key(side: Side) -> pl.Expr:
-    column, *members = side.key.split(".")
+def key(task: Task, name: str) -> pl.Expr:
+    column, *members = name.split(".")
     expression = pl.col(column)
     for member in members:
         expression = expression.struct.field(member)
+    if task.relax == "ignore-case":
+        return expression.str.to_lowercase()
+    if task.relax == "numeric":
+        return expression.cast(pl.Float64).cast(pl.Int64)
     return expression
 
 
 def build_side(task: Task) -> Literal["auto", "force_left", "force_right"]:
-    if task.tweak != "build side given":
+    if task.tweak not in ("build side given", "lookups joined first"):
         return "auto"
     return "force_left" if task.left_is_much_smaller else "force_right"
 
 
+def join(task: Task, step: Step, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
+    return left.join(
+        right,
+        left_on=key(task, step.left_key),
+        right_on=key(task, step.right_key),
+        how=task.how,
+        coalesce=True if task.how == "full" else None,
+        maintain_order="none",
+        build_side=build_side(task),
+    )
+
+
+def by_time(side: Side, column: str) -> pl.LazyFrame:
+    time = pl.col(column)
+    if side.columns[column] == "text":
+        time = time.str.to_datetime(TIME_FORMAT, time_unit="us", cache=False)
+    return scan(side).with_columns(time.alias("_time")).sort("_time")
+
+
+def joined(task: Task) -> pl.LazyFrame:
+    first, *later = task.steps
+    if task.asof:
+        left, right = by_time(task.left, task.asof[0]), by_time(first.right, task.asof[1])
+        rows = left.join_asof(
+            right, on="_time", by_left=first.left_key, by_right=first.right_key, check_sortedness=False
+        )
+        return rows.drop_nulls(task.asof[1]) if task.how == "inner" else rows
+    if task.tweak == "lookups joined first":
+        lookup = scan(first.right)
+        for step in later:
+            lookup = join(task, step, lookup, scan(step.right))
+        return join(task, first, scan(task.left), lookup)
+    rows = scan(task.left)
+    for step in task.steps:
+        rows = join(task, step, rows, scan(step.right))
+    return rows
+
+
+def sink(task: Task, rows: pl.LazyFrame) -> None:
+    if task.format == "parquet":
+        rows.sink_parquet(task.output, compression="snappy", maintain_order=False, engine="streaming")
+    elif task.format == "jsonl":
+        rows.sink_ndjson(task.output, maintain_order=False, engine="streaming")
+    else:
+        rows.sink_csv(
+            task.output,
+            separator="\t" if task.format == "tsv" else ",",
+            compression=task.codec[0] if task.codec else "uncompressed",
+            compression_level=task.codec[1] if task.codec else None,
+            datetime_format=TIME_FORMAT,
+            maintain_order=False,
+            engine="streaming",
+        )
+
+
 def main(task: Task) -> None:
     with timed():
-        joined = scan(task, task.left).join(
-            scan(task, task.right),
-            left_on=key(task.left),
-            right_on=key(task.right),
-            how=task.how,
-            coalesce=True if task.how == "full" else None,
-            maintain_order="none",
-            build_side=build_side(task),
-        )
-        rows = joined.select(task.output_columns)
-        sink = rows.sink_ndjson if task.is_json else rows.sink_csv
-        sink(task.output, maintain_order=False, engine="streaming")
+        sink(task, joined(task).select(task.output_columns))
 
 
 if __name__ == "__main__":
