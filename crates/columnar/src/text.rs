@@ -133,19 +133,10 @@ fn speller<'a>(field: &'a Field, array: &'a dyn Array) -> Result<Speller<'a>> {
                 formatted(&make_array(data.clone()))?(row, out)
             }))
         }
-        DataType::Float16 | DataType::Float32 | DataType::Float64 => {
-            let spell = formatted(array)?;
-            Ok(Box::new(move |row, out| {
-                let start = out.len();
-                spell(row, out)?;
-                // JSON has no number for NaN or infinity.
-                if !out[out.len() - 1].is_ascii_digit() {
-                    let word = out[start..].to_vec();
-                    out.set_len(start);
-                    extend_string(out, &word);
-                }
-                Ok(())
-            }))
+        DataType::Float64 => plain(|row, out| float(array.as_primitive::<Float64Type>().value(row), out)),
+        DataType::Float32 => plain(|row, out| float(array.as_primitive::<Float32Type>().value(row), out)),
+        DataType::Float16 => {
+            plain(|row, out| float(array.as_primitive::<Float16Type>().value(row).to_f32(), out))
         }
         nested if nested.is_nested() => container(array),
         _ => formatted(array),
@@ -258,6 +249,15 @@ fn bytes(value: &[u8], out: &mut Buffer) {
     for chunk in value.utf8_chunks() {
         out.extend(chunk.valid().replace('\\', "\\x5C").as_bytes());
         chunk.invalid().iter().for_each(|byte| out.extend(format!("\\x{byte:02X}").as_bytes()));
+    }
+}
+
+/// The shortest text that gives the number back. JSON has no number for NaN or infinity, so those are strings.
+#[inline]
+fn float(value: impl zmij::Float, out: &mut Buffer) {
+    match zmij::Buffer::new().format(value).as_bytes() {
+        number @ [.., b'0'..=b'9'] => out.extend(number),
+        word => extend_string(out, word),
     }
 }
 

@@ -49,11 +49,10 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub fn new(options: &Options) -> Result<Self> {
-        let memory = match options.memory {
-            Some(..LEAST_MEMORY) => return usage("--memory must be at least 32M"),
-            Some(memory) => memory,
-            None => (free_memory() / 2).max(LEAST_MEMORY),
-        };
+        let memory = options.memory.unwrap_or_else(default_memory);
+        if memory < LEAST_MEMORY {
+            return usage("--memory must be at least 32M");
+        }
         let memory = usize::try_from(memory).unwrap_or(usize::MAX);
         // Joins with several right inputs run at once, each with an equal share and a relay to the next.
         let joins = options.rights.len().max(1);
@@ -136,8 +135,8 @@ impl Budget {
     }
 }
 
-/// What the machine has free, or the container if that is less.
-fn free_memory() -> u64 {
+/// The memory limit when none is given: half of what the machine has free, or the container if that is less.
+pub fn default_memory() -> u64 {
     let limited = || {
         let mut system = System::new().ok()?;
         system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
@@ -149,5 +148,5 @@ fn free_memory() -> u64 {
         let container = container.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
         Some(system.available_memory().min(container))
     };
-    limited().unwrap_or(0)
+    (limited().unwrap_or(0) / 2).max(LEAST_MEMORY)
 }

@@ -19,6 +19,7 @@ mod report;
 mod run;
 pub mod words;
 
+pub use self::budget::default_memory;
 pub use self::error::Error;
 pub use self::guard::panic_is_handled;
 pub use self::options::*;

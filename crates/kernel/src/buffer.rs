@@ -130,7 +130,17 @@ impl Buffer {
     /// Appends `bytes`.
     #[inline(always)]
     pub fn extend(&mut self, bytes: &[u8]) {
-        self.append(bytes.len()).copy_from_slice(bytes);
+        let target = self.append(bytes.len());
+        // Two blocks that may overlap copy a short run without a call.
+        match bytes.len() {
+            len @ 4..8 => {
+                [0, len - 4].into_iter().for_each(|at| target[at..at + 4].copy_from_slice(&bytes[at..at + 4]))
+            }
+            len @ 8..=16 => {
+                [0, len - 8].into_iter().for_each(|at| target[at..at + 8].copy_from_slice(&bytes[at..at + 8]))
+            }
+            _ => target.copy_from_slice(bytes),
+        }
     }
 
     /// Appends a span of a padded slice.

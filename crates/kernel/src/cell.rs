@@ -47,7 +47,7 @@ pub enum Syntax {
     Raw,
     /// In a batch: as bytes that only the output's format understands.
     Native,
-    /// In output that is not text: each after its length. See [`unpack`].
+    /// As output that is not text has them: each after its length. See [`unpack`].
     Packed,
 }
 
@@ -55,7 +55,7 @@ pub enum Syntax {
 const PACKED_NULL: u32 = u32::MAX;
 
 /// The bit of a packed length that marks [`Syntax::Native`] bytes.
-pub(crate) const PACKED_NATIVE: u32 = 1 << 31;
+pub const PACKED_NATIVE: u32 = 1 << 31;
 
 /// Reads the packed cell at `at` and sets `next` past it. Returns its bytes and whether they are native, or none
 /// for a null.

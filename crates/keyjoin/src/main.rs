@@ -13,7 +13,6 @@ use self::args::Args;
 
 fn main() -> ExitCode {
     let args = Args::read();
-    process::prepare();
     match run(&args) {
         Ok(()) | Err(Error::OutputClosed) => ExitCode::SUCCESS,
         Err(error) => {
@@ -29,6 +28,7 @@ fn main() -> ExitCode {
 
 fn run(args: &Args) -> Result<(), Error> {
     let (options, progress) = (args.options()?, Progress::default());
+    process::prepare(options.memory.unwrap_or(0));
     if args.explain {
         let _ = write!(std::io::stdout(), "{}", keyjoin_engine::explain(&options, &progress)?);
     } else if args.quiet {

@@ -1,8 +1,9 @@
 //! Settings of the whole process, which a library must leave alone: signals, panics and the allocator.
 #![allow(unsafe_code)]
 
-pub fn prepare() {
-    return_freed_memory();
+/// Prepares for a run that may use `memory` bytes.
+pub fn prepare(memory: u64) {
+    return_freed_memory(memory);
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !keyjoin_engine::panic_is_handled() {
@@ -15,13 +16,16 @@ pub fn prepare() {
 
 /// glibc raises its threshold for mapping a block on its own each time such a block is freed, and then keeps
 /// large freed blocks resident. Setting the threshold turns that off (mallopt(3)), as the memory limit needs.
-fn return_freed_memory() {
+/// A large limit can afford to keep more, which spares faulting the same pages in again.
+fn return_freed_memory(memory: u64) {
+    let threshold = if memory < 2 << 30 { 256 << 10 } else { 32 << 20 };
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: this only sets an allocator parameter, before any other thread exists.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 512 << 10);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, threshold);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * threshold);
     }
+    let _ = threshold;
 }
 
 /// Ends the process as the signal would, but never halfway through a commit, and leaving no staged file.

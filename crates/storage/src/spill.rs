@@ -158,6 +158,21 @@ impl SpillWriter {
         Ok(())
     }
 
+    /// Appends the first `len` of some bytes. If enough follow, a short run is copied as one block.
+    #[inline(always)]
+    pub fn write_first(&mut self, len: usize, bytes: &[u8]) -> Result<()> {
+        let (at, room) = (self.block.len(), self.block.capacity() - self.block.len());
+        match bytes.first_chunk::<64>() {
+            Some(block) if len <= block.len() && block.len() + LINK < room.min(self.block_size - at) => {
+                self.block.extend_from_slice(block);
+                self.block.truncate(at + len);
+                self.len += len as u64;
+                Ok(())
+            }
+            _ => self.write(&bytes[..len]),
+        }
+    }
+
     #[cold]
     fn finish_block(&mut self, filling: &[u8]) -> Result<()> {
         let next = self.file.end.fetch_add(self.block_size as u64, Relaxed);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
-use keyjoin_kernel::cell::Syntax;
+use keyjoin_kernel::cell::{PACKED_NATIVE, Syntax};
 use keyjoin_kernel::{Batch, Span};
 use keyjoin_storage::read::Ranged;
 use parquet::arrow::ProjectionMask;
@@ -65,9 +65,10 @@ pub struct Location {
 }
 
 impl Location {
-    fn to_bytes(self) -> [u8; 12] {
-        let words = u128::from(self.part) | u128::from(self.group) << 32 | u128::from(self.row) << 64;
-        *words.to_le_bytes().first_chunk().expect("12 of 16")
+    /// The packed cell that output carries it in.
+    fn to_packed(self) -> [u8; 16] {
+        let words = [12 | PACKED_NATIVE, self.part, self.group, self.row];
+        words.iter().rev().fold(0, |packed, &word| packed << 32 | u128::from(word)).to_le_bytes()
     }
 
     #[inline]
@@ -251,13 +252,13 @@ impl Slice {
                     native::cells(find(column).1, bytes, cells)?;
                 }
                 Form::Location => {
-                    let (bytes, cells) = batch.column_mut(index, Syntax::Native);
+                    let (bytes, cells) = batch.column_mut(index, Syntax::Packed);
                     let start = bytes.len();
-                    for (row, location) in (first.row..).zip(bytes.append(12 * rows).as_chunks_mut().0) {
-                        *location = Location { row, ..first }.to_bytes();
+                    for (row, location) in (first.row..).zip(bytes.append(16 * rows).as_chunks_mut().0) {
+                        *location = Location { row, ..first }.to_packed();
                     }
                     cells.clear();
-                    cells.extend((0..rows).map(|row| Span::new(start + 12 * row, start + 12 * (row + 1))));
+                    cells.extend((0..rows).map(|row| Span::new(start + 16 * row, start + 16 * (row + 1))));
                 }
             }
         }

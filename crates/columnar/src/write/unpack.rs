@@ -67,7 +67,8 @@ impl Cells {
         if texts.is_empty() {
             return Ok(natives);
         }
-        let strings = native::array(&DataType::Utf8, rows.padded(), &texts)?;
+        let strings =
+            arrow_cast::cast(&native::array(&DataType::Utf8, rows.padded(), &texts)?, &DataType::Utf8)?;
         let typed = cast_with_options(&strings, field.data_type(), &CastOptions::default());
         let typed = typed.unwrap_or_else(|_| arrow_array::new_null_array(field.data_type(), texts.len()));
         let (mut spelled, mut spellings) = (Buffer::default(), Vec::new());

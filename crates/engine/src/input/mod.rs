@@ -60,6 +60,8 @@ pub(crate) struct Schema {
     pub sampled: bool,
     /// In the output of earlier joins, the last columns are from their right inputs, and had these names there.
     pub from_earlier_rights: Vec<String>,
+    /// In such an output, whether each column may hold the text that stands for a missing side.
+    pub filled: Vec<bool>,
 }
 
 /// What the start of an input shows of its size.
@@ -89,8 +91,10 @@ pub(crate) struct Traits {
     pub byte_order_mark: bool,
     /// Its first row was taken for data for want of any sign.
     pub may_have_header: bool,
-    /// Title rows above the first part's header.
-    pub title_rows: u64,
+    /// What the user should know of how it was read.
+    pub warnings: Vec<String>,
+    /// What else could be why a column is not there.
+    pub advice: Option<String>,
 }
 
 /// One scan of an input.

@@ -65,6 +65,25 @@ fn format_of(listing: &Listing, options: &ReadOptions) -> Result<Option<Format>>
     })
 }
 
+/// Refuses parts whose names say that no one reader can read them all.
+fn check_one_format(listing: &Listing, options: &ReadOptions) -> Result<()> {
+    let family = |format: Format| match format {
+        Format::Csv | Format::Tsv | Format::Hive => Format::Csv,
+        Format::Json | Format::Jsonl => Format::Json,
+        other => other,
+    };
+    let mut named =
+        listing.parts.iter().filter_map(|part| Some((part, family(Format::by_extension(part.path())?))));
+    match named.next().and_then(|(first, own)| Some((first, named.find(|(_, other)| *other != own)?.0))) {
+        Some((first, other)) if options.format.is_none() => bad_data(format!(
+            "{}: its name says another format than that of {}; choose files with a glob, such as '*.csv'",
+            other.name(),
+            first.name()
+        )),
+        _ => Ok(()),
+    }
+}
+
 impl Input {
     /// Opens an input whose `key` helps to find its header. Its decoder's memory is taken from the budget.
     pub fn open(
@@ -75,6 +94,7 @@ impl Input {
         context: &mut Context,
     ) -> Result<Self> {
         let format = format_of(&listing, options)?;
+        check_one_format(&listing, options)?;
         if let Some(Format::Parquet | Format::Xlsx) = format {
             spool(&mut listing, context)?;
         }

@@ -13,7 +13,7 @@ use crate::input::{Input, Scanned};
 use crate::join::{KeySample, Outcome};
 use crate::plan::Plan;
 use crate::words::{self, counted, grouped};
-use crate::{Counts, Error, UnmatchedKey};
+use crate::{Counts, Error, How, UnmatchedKey};
 
 /// One finished join.
 #[derive(Clone, Copy)]
@@ -38,23 +38,38 @@ impl Joined<'_> {
             ..counts(self.right, *right, census.matched, *right_empty_keys)
         }
     }
+}
 
-    /// Fails if less than `percent` of the left's rows matched.
-    pub fn check_share(&self, percent: f64) -> Result<()> {
-        let Counts { name, rows, matched, .. } = self.left_counts();
+/// Fails if less than `percent` of the left rows matched in some join. With several, the rows that earlier ones
+/// dropped count against it. Each comes with its kind, its left's counts, its right's name and its warnings.
+pub(crate) fn check_share<'a>(
+    percent: f64,
+    joins: impl Iterator<Item = (How, &'a Counts, &'a str, &'a [String])>,
+) -> Result<()> {
+    let mut kept = 1.0;
+    for (how, left, right, warnings) in joins {
+        let share = if left.rows == 0 { 1.0 } else { left.matched as f64 / left.rows as f64 };
         // The slack lets 99.9% pass when it is met exactly, though a float cannot hold it.
-        if 100.0 * matched as f64 >= percent * rows as f64 * (1.0 - 4.0 * f64::EPSILON) {
-            return Ok(());
+        if 100.0 * kept * share < percent * (1.0 - 8.0 * f64::EPSILON) {
+            let (shown, rows) = (words::share(left.matched, left.rows), counted(left.rows, "row"));
+            let mut message = format!(
+                "--min-match {percent}% failed: {shown} of {} matched {right} ({} of {rows})",
+                left.name,
+                grouped(left.matched)
+            );
+            if kept < 1.0 {
+                message += &format!(", after earlier joins had kept {:.1}%", 100.0 * kept);
+            }
+            let keys: Vec<String> =
+                left.commonest_unmatched.iter().map(|unmatched| words::quoted_key(&unmatched.key)).collect();
+            let keys = (!keys.is_empty()).then(|| format!("unmatched keys include {}", keys.join(", ")));
+            keys.iter().chain(warnings).for_each(|line| message += &format!("\n  {line}"));
+            return Err(Error::Check(message).into());
+        } else if !how.keeps_unmatched_left() {
+            kept *= share;
         }
-        let (share, right) = (words::share(matched, rows), self.right.name());
-        let mut message = format!(
-            "--min-match {percent}% failed: {share} of {name} matched {right} ({} of {})",
-            grouped(matched),
-            counted(rows, "row")
-        );
-        near_miss::hints(self).iter().for_each(|hint| message += &format!("\n  {hint}"));
-        Err(Error::Check(message).into())
     }
+    Ok(())
 }
 
 fn counts(input: &Input, scanned: Scanned, matched: u64, empty_keys: u64) -> Counts {
@@ -73,7 +88,7 @@ fn counts(input: &Input, scanned: Scanned, matched: u64, empty_keys: u64) -> Cou
 fn commonest(sample: &KeySample, numeric: bool) -> Vec<UnmatchedKey> {
     const LISTED: usize = 3;
     /// Fewer sightings than this say nothing of how common a key is.
-    const TELLING: u64 = 5;
+    const TELLING: u64 = 30;
     let mut counts: HashMap<&[u8], u64> = HashMap::new();
     sample.keys().for_each(|key| *counts.entry(key).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().collect();

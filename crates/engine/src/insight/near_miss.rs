@@ -7,11 +7,22 @@ use keyjoin_kernel::{Buffer, Span};
 
 use super::Joined;
 use crate::join::KeySample;
-use crate::words::{self, counted};
+use crate::words::{self, counted, shell_word};
 
 const ISO: &str = "%Y-%m-%d";
-const DATE_FORMATS: [&str; 8] =
-    [ISO, "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%Y%m%d"];
+const DATE_FORMATS: [&str; 11] = [
+    ISO,
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%Y/%m/%d",
+    "%Y%m%d",
+    "%d/%m/%y",
+    "%m/%d/%y",
+    "%Y-%m-%d %H:%M:%S",
+];
 
 /// What one looser rule would gain.
 struct Gain<'a> {
@@ -63,7 +74,7 @@ fn best_dates<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>
         // Only keys that start with a digit and are as long as a date are worth parsing.
         let parts = sample.keys().flat_map(|key| key.split(|&byte| byte == PART_END));
         let likely: Vec<&[u8]> = parts
-            .filter(|part| (8..=10).contains(&part.len()) && part[0].is_ascii_digit())
+            .filter(|part| (6..=19).contains(&part.len()) && part[0].is_ascii_digit())
             .take(50)
             .collect();
         let formats = DATE_FORMATS
@@ -81,15 +92,21 @@ fn best_dates<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>
         left_formats.iter().flat_map(|left| right_formats.iter().map(move |right| (left, right)))
     {
         if let Some(gain) = gain(left, right, left_rules, right_rules)
-            .filter(|gain| best.as_ref().is_none_or(|(best, _)| gain.rows > best.rows))
+            .filter(|gain| best.as_ref().is_none_or(|(best, _)| gain.rows >= best.rows))
         {
-            let option = match (*left_text, *right_text) {
+            let option = match (&*shell_word(left_text), &*shell_word(right_text)) {
                 (left, right) if left == right => format!("--date-format {left}"),
                 (left, ISO) => format!("--left-date-format {left}"),
                 (ISO, right) => format!("--right-date-format {right}"),
                 (left, right) => format!("--left-date-format {left} --right-date-format {right}"),
             };
-            best = Some((gain, option));
+            best = match best.take() {
+                // Day-first and month-first can both fit, and only the user knows which is meant.
+                Some((tied, other)) if tied.rows == gain.rows => {
+                    Some((tied, format!("{other} or just as well with {option}")))
+                }
+                _ => Some((gain, option)),
+            };
         }
     }
     best

@@ -9,7 +9,7 @@ use crate::error::{Result, Stop};
 use crate::input::names::alike;
 use crate::input::{Input, Pass};
 use crate::parallel::Turnstile;
-use crate::words::{self, printable};
+use crate::words::{self, shell_word};
 
 const MOST_COLUMNS: usize = 100;
 const SUGGESTIONS: usize = 5;
@@ -66,17 +66,17 @@ fn read_columns(input: &mut Input, cells: usize, context: &Context) -> Result<Ve
     Ok(input.schema.names.iter().zip(columns.into_inner()).enumerate().map(values).collect())
 }
 
-/// A word as a POSIX shell takes it literally.
-fn shell_word(word: &str) -> String {
-    let is_safe = word.chars().all(|character| character.is_alphanumeric() || "_=.-".contains(character));
-    printable(&if is_safe { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) })
-}
-
 /// The message for a join without a key.
 pub(crate) fn suggest_keys(left: &mut Input, right: &mut Input, context: &Context) -> Result<String> {
     let cells = (context.budget.table / 64).min(2_000_000);
-    let (lefts, rights) =
-        (read_columns(left, (cells / 4).min(100_000), context)?, read_columns(right, cells, context)?);
+    let (lefts, rights) = (
+        read_columns(
+            left,
+            (cells / 4).min(20_000_000 / right.schema.names.len().clamp(1, MOST_COLUMNS)),
+            context,
+        )?,
+        read_columns(right, cells, context)?,
+    );
     let distinct = |values: &Values| values.rows.iter().copied().collect::<HashSet<u64>>();
     let left_distinct: Vec<usize> = lefts.iter().map(|values| distinct(values).len()).collect();
     let mut ranked = Vec::new();
@@ -87,8 +87,9 @@ pub(crate) fn suggest_keys(left: &mut Input, right: &mut Input, context: &Contex
             let found = column.rows.iter().filter(|hash| known.contains(hash)).count();
             let same_name = alike(&column.name, &partner.name);
             // A key is found often, is unique on the right, and is not a flag whose few values are found anywhere.
-            let coverage = (variety as f64 / known.len().max(1) as f64).min(1.0).powf(0.25);
-            let score = found as f64 / column.rows.len().max(1) as f64 * (0.2 + uniqueness) * coverage;
+            let coverage = (variety as f64 / known.len().max(1) as f64).min(1.0).powf(0.15);
+            let score =
+                (found as f64 / column.rows.len().max(1) as f64).powi(5) * (0.2 + uniqueness) * coverage;
             if found > 0 || same_name {
                 let on = if column.reference == partner.reference {
                     column.reference.clone()
@@ -99,7 +100,7 @@ pub(crate) fn suggest_keys(left: &mut Input, right: &mut Input, context: &Contex
                     words::share(found as u64, column.rows.len() as u64),
                     if uniqueness == 1.0 { ", which are unique" } else { "" },
                 );
-                let bonus = if same_name { 0.15 } else { 0.0 };
+                let bonus = if same_name { 0.1 } else { 0.0 };
                 ranked.push((
                     score + bonus,
                     shell_word(&on),
@@ -113,7 +114,7 @@ pub(crate) fn suggest_keys(left: &mut Input, right: &mut Input, context: &Contex
     let lines = ranked
         .iter()
         .take(SUGGESTIONS)
-        .filter(|(score, ..)| *score >= best / 4.0)
+        .filter(|(score, ..)| *score >= best / 10.0)
         .map(|(_, on, why)| format!("\n  --on {on}   # {why}"));
     Ok(match lines.collect::<String>() {
         lines if lines.is_empty() => format!(

@@ -33,13 +33,7 @@ fn about_reading(
     first_row_matched: bool,
     rejects: Option<&str>,
 ) -> Vec<String> {
-    let (name, mut warnings) = (input.name(), Vec::new());
-    if input.traits.title_rows > 0 {
-        warnings.push(format!(
-            "{name}: passed over {} above the header",
-            counted(input.traits.title_rows, "title row")
-        ));
-    }
+    let (name, mut warnings) = (input.name(), input.traits.warnings.clone());
     if let Some(file) = rejects.filter(|_| counts.rejected > 0) {
         warnings.push(format!("{name}: set aside {} in {file}", counted(counts.rejected, "malformed row")));
     }
@@ -71,8 +65,17 @@ fn nothing_matched(Joined { plan, left, right, outcome }: &Joined) -> String {
             false => format!("{} has keys like {}", input.name(), shown.join(" and ")),
         }
     };
+    let is_one_column = |input: &&Input| !input.may_nest() && !input.schema.named && input.schema.own == 1;
+    let advice = match [*left, *right].into_iter().find(is_one_column) {
+        Some(input) => format!(
+            "{} was read as one column, which {} changes",
+            input.name(),
+            input.side.option("delimiter")
+        ),
+        None => "leave --on out to have keys suggested".to_owned(),
+    };
     format!(
-        "nothing matched: {}; {}",
+        "nothing matched: {}; {}; {advice}",
         examples(left, &outcome.unmatched_keys),
         examples(right, &outcome.right_keys)
     )

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use keyjoin_kernel::Buffer;
-use keyjoin_kernel::key::{KeyFilter, Keys};
+use keyjoin_kernel::key::{KeyFilter, Keys, PART_END};
 use keyjoin_kernel::render::Rendered;
 use keyjoin_kernel::table::{Loaded, Loader, NewEntries, Region, Reserved};
 
@@ -11,7 +11,7 @@ use super::reduce::{Partition, Partitioner};
 use super::region;
 use super::sample::Sampler;
 use super::strategy::{estimated_table, is_hopeless, too_large};
-use crate::error::Result;
+use crate::error::{Result, usage};
 use crate::input::{Input, Pass, Scanned, Visit};
 use crate::parallel::Turnstile;
 use crate::plan::Build;
@@ -123,6 +123,16 @@ impl<'a> Loading<'a> {
             (scratch, self.build);
         self.build.keys.read(visit.batch, keys)?;
         let batch = &*visit.batch;
+        if let Some(fill) = &self.build.refused_key
+            && let Some(row) = keys.spans.iter().position(|key| {
+                batch.text[key.range()].split(|&byte| byte == PART_END).any(|part| *part == fill[..])
+            })
+        {
+            let place = (visit.place_of)(batch, row);
+            return usage(format!(
+                "{place}: this key is the text of --fill, so cells filled by an earlier join would match it; choose another --fill"
+            ));
+        }
         self.sampler.inspect(|sampler| sampler.offer(&batch.text, keys, |_| true));
         let empty_keys = keys.select(rows, |hash| self.filter.is_none_or(|filter| filter.may_hold(hash)));
         rendered.resize_with(pieces.len(), Rendered::default);

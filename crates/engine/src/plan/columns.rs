@@ -264,8 +264,10 @@ fn select_one<'a>(
     }
     right.need_all_names()?;
     left.need_all_names()?;
-    let advice = nearest(names, typed)
-        .map_or_else(String::new, |nearest| format!("; did you mean {}?", quoted(nearest)));
+    let advice = nearest(names, typed).map_or_else(String::new, |nearest| match nearest == typed {
+        true => "; a name that is all digits goes in double quotes".to_owned(),
+        false => format!("; did you mean {}?", quoted(nearest)),
+    });
     usage(format!(
         "--select: there is no column {}{advice}\n  the columns are {}",
         quoted(typed),

@@ -54,7 +54,7 @@ impl<'a> Lookup<'a> {
             return Ok(found);
         }
         self.need_all_names()?;
-        let Input { schema, sample, side, .. } = &*self.input;
+        let Input { schema, sample, .. } = &*self.input;
         let input = self.input.name();
         match name {
             Name::Text(text) if self.input.is_json() && sample.complete && sample.rows == 0 => {
@@ -62,25 +62,43 @@ impl<'a> Lookup<'a> {
             }
             Name::Position(position) => {
                 let columns = counted(schema.names.len() as u64, "column");
+                let digits = if schema.names.contains(&position.to_string()) {
+                    "; a name that is all digits goes in double quotes"
+                } else {
+                    ""
+                };
                 usage(format!(
-                    "{input} has no column {position}: it has {columns} ({})",
+                    "{input} has no column {position}: it has {columns} ({}){digits}",
                     self.input.traits.description
                 ))
             }
             Name::Text(text) => {
-                let advice = match nearest(&schema.names, text) {
-                    Some(nearest) => format!("did you mean {}?", quoted(nearest)),
-                    None if self.input.may_nest() => "a path into nested objects is written a.b".to_owned(),
-                    None => {
-                        format!("if it has no header, give the key's position or {}", side.option("columns"))
-                    }
-                };
+                let advice = self.advice(text);
                 usage(format!(
                     "{input} has no column {}; {advice}\n  its columns are {}",
                     quoted(text),
                     listed(&schema.names)
                 ))
             }
+        }
+    }
+
+    /// What to try for a name that is not there.
+    fn advice(&self, text: &str) -> String {
+        let Input { schema, sample, side, traits, .. } = &*self.input;
+        let head = text
+            .split_once('.')
+            .map(|(head, _)| head)
+            .filter(|head| schema.names.iter().any(|name| name == head));
+        match (head, nearest(&schema.names, text), &traits.advice) {
+            _ if self.input.is_json() && sample.rows == 1 && sample.complete && head.is_some() => {
+                "it is one object, and each record must be an object of its own or an element of a top-level array".to_owned()
+            }
+            (Some(head), ..) if self.input.may_nest() => format!("no record has that path inside {} (its case matters)", quoted(head)),
+            (_, Some(nearest), _) => format!("did you mean {}?", quoted(nearest)),
+            (_, _, Some(advice)) => advice.clone(),
+            _ if self.input.may_nest() => "a path into nested objects is written a.b".to_owned(),
+            _ => format!("keys with different names are written LEFT=RIGHT, and a file without a header needs a position or {}", side.option("columns")),
         }
     }
 

@@ -8,11 +8,11 @@ mod lookup;
 mod parquet;
 mod step;
 
-use keyjoin_kernel::Column;
 use keyjoin_kernel::cell::Syntax;
-use keyjoin_kernel::key::KeyReader;
+use keyjoin_kernel::key::{EMPTY_KEY, KeyReader};
 use keyjoin_kernel::render::Piece;
 use keyjoin_kernel::table::{Keep, Shape};
+use keyjoin_kernel::{Buffer, Column};
 
 use self::columns::Columns;
 pub(crate) use self::format::OutputFormat;
@@ -48,6 +48,8 @@ pub(crate) struct Build {
     pub syntax: Syntax,
     pub shape: Shape,
     pub keep: Keep,
+    /// The fill, if the left's key may hold it. No right key may, or a missing value would match.
+    pub refused_key: Option<Buffer>,
     /// About what share of a row's bytes an entry holds.
     pub share: f64,
 }
@@ -110,6 +112,18 @@ impl Plan {
             (as_read(formats.unmatched_left, &mut left)?, as_read(formats.unmatched_right, &mut right)?);
         let numbered = main.right_only.is_some() || unmatched_right.is_some() || step.time.is_some();
         let right_names = &right.input.schema.names;
+        let may_be_filled = keys
+            .left
+            .columns
+            .iter()
+            .flat_map(Column::sources)
+            .any(|column| left.input.schema.filled.get(column) == Some(&true));
+        let refused_key = step
+            .columns
+            .fill
+            .as_ref()
+            .filter(|_| may_be_filled)
+            .map(|fill| keys.left.rules.canonical(fill.trim()));
         let plan = Self {
             how,
             left_keys: keys.left,
@@ -119,6 +133,7 @@ impl Plan {
                 syntax: main.layout.syntax,
                 shape: Shape { pieces: main.layout.right.len(), numbered, timed: step.time.is_some() },
                 keep: keys.keep,
+                refused_key: refused_key.filter(|key| !key.is_empty() && key[..] != [EMPTY_KEY]),
                 share: ((columns.right().count() + pairs.len()) as f64 / right_names.len().max(1) as f64)
                     .min(1.0),
             },
@@ -172,6 +187,7 @@ impl Build {
             syntax: Syntax::Raw,
             shape: Shape::bare(0),
             keep: Keep::Any,
+            refused_key: None,
             share: 0.25,
         }
     }

@@ -78,6 +78,25 @@ fn list_inputs(options: &Options) -> Result<(Listing, Vec<Listing>)> {
     Ok((left, rights))
 }
 
+/// Several inputs with the same columns and one key are most likely a glob that the shell has expanded.
+fn check_for_glob(options: &Options, left: &mut Input, rights: &[Input]) -> Result<()> {
+    let advice = |a: &Input, b: &Input| {
+        format!(
+            "{} and {} have the same columns, as if the shell had expanded a glob; to read them as one table put the \
+             glob in quotes, or to join them one after another give --on once for each right input",
+            a.name(),
+            b.name()
+        )
+    };
+    let alike = |a: &Input, b: &Input| options.one_key_for_all && a.schema.names == b.schema.names;
+    if let Some([a, b]) = rights.array_windows().find(|[a, b]| alike(a, b)) {
+        return usage(advice(a, b));
+    } else if alike(left, &rights[0]) {
+        left.traits.warnings.push(advice(left, &rights[0]));
+    }
+    Ok(())
+}
+
 impl<'a> Run<'a> {
     fn open(options: &'a Options, progress: &'a Progress) -> Result<Self> {
         let (steps, mut context) = (Step::all(options)?, Context::new(options, progress)?);
@@ -92,15 +111,8 @@ impl<'a> Run<'a> {
         if let Some(keyless) = steps.iter().position(|step| step.keys.is_empty() && step.time.is_none()) {
             return usage(insight::suggest_keys(&mut left, &mut rights[keyless], &context)?);
         }
-        if let [first, _, ..] = &rights[..] {
-            if options.one_key_for_all && rights.iter().all(|right| right.schema.names == first.schema.names)
-            {
-                return usage(format!(
-                    "{} and the other right inputs have the same columns, as if the shell had expanded a glob; to read \
-                     them as one table put the glob in quotes, or to join them one after another give --on once for each",
-                    first.name()
-                ));
-            }
+        if rights.len() > 1 {
+            check_for_glob(options, &mut left, &rights)?;
             // Stages that run at once cannot start over.
             for input in [&mut left].into_iter().chain(&mut rights).filter(|input| input.schema.sampled) {
                 input.survey(&mut context)?;
@@ -180,6 +192,15 @@ impl<'a> Run<'a> {
             stage.run(rejects.as_ref())
         })?;
 
+        if let Some(percent) = self.options.min_match {
+            let joins = self.steps.iter().zip(&stages);
+            insight::check_share(
+                percent,
+                joins.map(|(step, stage)| {
+                    (step.right.how, &stage.left, &stage.right.name[..], &stage.warnings[..])
+                }),
+            )?;
+        }
         self.context.progress.begin("committing".to_owned(), None);
         let mut outputs: Vec<Output> =
             stages.iter_mut().rev().flat_map(|stage| stage.outputs.drain(..)).collect();

@@ -55,6 +55,7 @@ pub(super) struct Handover {
     names: Vec<String>,
     named: bool,
     from_rights: Vec<String>,
+    filled: Vec<bool>,
     sample: Sample,
 }
 
@@ -93,6 +94,16 @@ impl<'a> Stage<'a> {
             names: main.names.clone(),
             named: main.named,
             from_rights: [&left.schema.from_earlier_rights[..], &self.plan.right_names].concat(),
+            filled: (0..main.names.len())
+                .map(|column| match left.schema.filled.get(column) {
+                    _ if column >= left.schema.names.len() => self.plan.how.keeps_unmatched_left(),
+                    earlier => {
+                        earlier == Some(&true)
+                            || (self.plan.how.keeps_right()
+                                && !self.plan.left_keys.columns.contains(&column.into()))
+                    }
+                })
+                .collect(),
             sample: Sample { rows: 1, bytes, longest_row, complete: false, expansion: 1.0 },
         }
     }
@@ -128,7 +139,6 @@ impl<'a> Stage<'a> {
         };
         let outcome = join.run(left, right, context)?;
         let joined = Joined { plan, left, right, outcome: &outcome };
-        step.options.min_match.map_or(Ok(()), |percent| joined.check_share(percent))?;
         let sinks = [Some(sink), unmatched_left, unmatched_right].into_iter().flatten();
         let mut outputs = sinks.map(|sink| sink.finish()).collect::<Result<Vec<_>>>()?;
         // Dropping a stream ends it for its reader, and there is nothing of it to commit.
@@ -197,6 +207,7 @@ impl Handover {
         };
         input.schema.named = self.named;
         input.schema.sampled = false;
+        input.schema.filled = self.filled;
         input.schema.from_earlier_rights = self.from_rights;
         Ok(input)
     }

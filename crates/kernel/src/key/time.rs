@@ -41,7 +41,10 @@ impl DateFormat {
     }
 
     fn parse(&self, text: &[u8]) -> Option<Moment> {
-        let mut fields = BrokenDownTime::parse(&self.0, text).ok()?;
+        // `%Y` would take the 24 of 01/02/24 for the year 24.
+        let mut fields = BrokenDownTime::parse(&self.0, text)
+            .ok()
+            .filter(|fields| !matches!(fields.year(), Some(2..100)))?;
         if fields.offset().is_some() || fields.timestamp().is_some() {
             return Some(Moment { civil: Offset::UTC.to_datetime(fields.to_timestamp().ok()?), zoned: true });
         } else if fields.day().is_none() && fields.month().is_some() {

@@ -102,6 +102,12 @@ impl Rendered {
             {
                 batch.grid.runs(rows, own.start, own.end - 1, &mut self.spans);
             }
+            [Item::Columns(columns)]
+                if (batch.held_in, columns.len()) == (HeldIn::Columns, 1)
+                    && batch.syntax_of(&columns.start.into()) == Syntax::Packed =>
+            {
+                self.spans.extend(rows.map(|row| batch.column_cell(row, columns.start).1));
+            }
             [Item::Record] if !batch.objects.multiline => {
                 self.spans.extend(rows.map(|row| open_record(batch, row)))
             }

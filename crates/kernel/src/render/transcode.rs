@@ -60,6 +60,7 @@ impl<S: Simd> Transcoder<S> {
             return self.to.encode(Value::Null, out);
         }
         match self.to {
+            Syntax::Packed if self.from == Syntax::Packed => out.extend_from(text, cell),
             Syntax::Json if is_json && !matches!(first, b'{' | b'[') => out.extend_from(text, cell),
             Syntax::Json if !is_json && self.is_plain(text, inner) => {
                 out.push(b'"');

@@ -67,6 +67,8 @@ struct JoinArgs {
     /// The right side is those of LEFT's files whose name matches
     #[arg(long, value_name = "GLOB", conflicts_with = "rights")]
     right_files: Vec<String>,
+    #[arg(long, alias = "right-on", hide = true)]
+    left_on: Vec<String>,
     /// Compare keys without trimming white space or normalising Unicode
     #[arg(long)]
     exact: bool,
@@ -203,6 +205,11 @@ impl Args {
 
     pub fn options(&self) -> Result<Options, Error> {
         let Self { join, output, checks, running, .. } = self;
+        if !join.left_on.is_empty() {
+            return Err(Error::Usage(
+                "name both sides' keys in one option, as in --on customer_id=id".to_owned(),
+            ));
+        }
         let paths = self.rights.iter().cloned().map(RightSource::Path);
         let sources = paths.chain(join.right_files.iter().cloned().map(RightSource::LeftFilesNamed));
         let count = self.rights.len() + join.right_files.len();
@@ -244,7 +251,7 @@ impl Args {
             rejects: checks.rejects.clone(),
             report: checks.report.clone(),
             strategy: running.strategy.flatten(),
-            memory: running.memory,
+            memory: Some(running.memory.unwrap_or_else(keyjoin_engine::default_memory)),
             threads: running.threads.map(usize::from),
             temp_dir: running.temp_dir.clone(),
             unordered: output.unordered,

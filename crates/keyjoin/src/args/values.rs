@@ -18,6 +18,7 @@ pub fn how() -> impl TypedValueParser<Value = How> {
         ("left", Left),
         ("right", Right),
         ("full", Full),
+        ("outer", Full),
         ("semi", Semi),
         ("anti", Anti),
     ])

@@ -16,13 +16,23 @@ fn style() -> Style {
 }
 
 pub fn print_error(error: &Error) {
-    let _ = writeln!(std::io::stderr(), "{} {error}", style().red().bold().apply_to("keyjoin:"));
+    let (label, message) = (format!("{} ", style().red().bold().apply_to("keyjoin:")), error.to_string());
+    let (first, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+    let _ = writeln!(
+        std::io::stderr(),
+        "{}{rest}",
+        summary::wrapped(&label, first, width().unwrap_or(usize::MAX))
+    );
+}
+
+/// The width of the terminal, if standard error is one.
+fn width() -> Option<usize> {
+    std::io::stderr().is_terminal().then(|| usize::from(console::Term::stderr().size().1))
 }
 
 /// Prints the summary on a terminal, and the warnings anywhere.
 pub fn print_report(report: &Report, options: &Options) {
-    let mut stderr = std::io::stderr().lock();
-    let width = stderr.is_terminal().then(|| usize::from(console::Term::stderr().size().1));
+    let (mut stderr, width) = (std::io::stderr().lock(), width());
     if let Some(width) = width {
         let _ = write!(stderr, "{}", summary::summary(report, options, width));
     }

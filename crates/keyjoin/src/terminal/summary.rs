@@ -16,7 +16,7 @@ pub fn wrapped(label: &str, text: &str, width: usize) -> String {
         let value = if word.starts_with("--") { words.next() } else { None };
         let word = value.map_or_else(|| word.to_owned(), |value| format!("{word} {value}"));
         let gap = if std::mem::take(&mut is_first) { "" } else { " " };
-        let fits = gap.is_empty() || column + 1 + measure_text_width(&word) <= width;
+        let fits = gap.is_empty() || column + measure_text_width(&word) < width;
         lines += if fits { gap } else { "\n    " };
         column = if fits { column + gap.len() } else { 4 } + measure_text_width(&word);
         lines += &word;

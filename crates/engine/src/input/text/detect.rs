@@ -24,7 +24,7 @@ pub(super) struct Detected {
     pub names: Vec<String>,
     pub named: bool,
     pub may_have_header: bool,
-    pub title_rows: u64,
+    pub warnings: Vec<String>,
     pub description: String,
 }
 
@@ -81,7 +81,13 @@ pub(in crate::input) fn open(
         None if json::looks_like(&text.head) => json::detect(part, &mut text, &request, context)?,
         _ => delimited::detect(part, &mut text, &request, context)?,
     };
-    let Detected { kind, reader, names, named, may_have_header, title_rows, description } = detected;
+    let Detected { kind, reader, names, named, may_have_header, mut warnings, description } = detected;
+    if text.encoding != UTF_8 && !text.had_mark && is_beyond_ascii_in_utf8(part, context)? {
+        let (name, encoding, option) = (part.name(), text.encoding.name(), side.option("encoding"));
+        warnings.push(format!(
+            "{name}: it is read as {encoding}, but looks like UTF-8; if it is, say {option} utf-8"
+        ));
+    }
     let mut description = vec![description];
     description.extend((text.encoding != UTF_8).then(|| text.encoding.name().to_owned()));
     description.extend(text.codec.map(|codec| format!("compressed ({codec:?})")));
@@ -89,13 +95,22 @@ pub(in crate::input) fn open(
         description: description.join(", "),
         byte_order_mark: text.had_mark,
         may_have_header,
-        title_rows,
+        warnings,
+        advice: None,
     };
     let mut input =
         TextInput { reader, encoding: Some(encoding), sampled: Batch::default(), sampled_part: index };
     let mut sample = input.take_sample(part, text, context)?;
     sample.complete &= index + 1 == listing.parts.len();
     Ok(Opened { kind, names, named, sample, traits, source: Source::Text(Box::new(input)) })
+}
+
+/// Text in another encoding is hardly ever valid UTF-8 by chance.
+fn is_beyond_ascii_in_utf8(part: &Part, context: &Context) -> Result<bool> {
+    let mut text = Text::open(part, part.peek()?, UTF_8, context.budget.decoder)?;
+    text.grow(part, SAMPLE_BYTES)?;
+    Ok(!text.head.is_ascii()
+        && std::str::from_utf8(&text.head).err().is_none_or(|error| error.error_len().is_none()))
 }
 
 impl TextInput {

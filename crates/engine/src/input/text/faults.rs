@@ -29,10 +29,18 @@ impl Place<'_> {
 
     /// The error for a fault at an offset in the text.
     pub fn error(&self, fault: &Fault) -> Stop {
-        let option = |name: &str| format!("--{name} (or {})", self.side.option(name));
+        // The option for all inputs would misread the other side.
+        let option = |name: &str| self.side.option(name);
         let remedy = match fault.problem {
+            Problem::Ragged { .. } if self.line_of(fault.at) == 1 => {
+                format!(
+                    "; if it is a title, pass over it with {} 1; --pad-rows fills short rows",
+                    option("skip")
+                )
+            }
+            Problem::InvalidJson(_) => "; in JSON Lines, --rejects FILE sets such records aside".to_owned(),
             Problem::Ragged { cells, width } if cells < width => {
-                format!("; {} fills short rows, and --rejects FILE sets them aside", option("pad-rows"))
+                "; --pad-rows fills short rows, and --rejects FILE sets them aside".to_owned()
             }
             Problem::Ragged { .. } => {
                 "; quote cells that hold the delimiter, name another with --delimiter, or set \
@@ -40,10 +48,16 @@ impl Place<'_> {
                     .to_owned()
             }
             Problem::UnclosedQuote | Problem::TextAfterQuote => {
-                format!("; if quotes are plain text in this file, say {}", option("no-quotes"))
+                format!(
+                    "; if quotes are plain text in this file, say {} (--no-quotes is for all inputs)",
+                    option("no-quotes")
+                )
             }
             Problem::NotUtf8 => {
-                format!("; name its encoding with {}, such as gbk, shift_jis or latin1", option("encoding"))
+                format!(
+                    "; name its encoding with {}, such as gbk, shift_jis or latin1 (--encoding is for all inputs)",
+                    option("encoding")
+                )
             }
             Problem::Unwritable(_) => "; choose another format with --to".to_owned(),
             _ => String::new(),

@@ -109,7 +109,7 @@ pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &
         names,
         named: true,
         may_have_header: false,
-        title_rows: 0,
+        warnings: Vec::new(),
         description: description.to_owned(),
     })
 }

@@ -40,21 +40,29 @@ pub(in crate::input) fn open_workbook(
             continue;
         }
         context.progress.begin(format!("reading {}", part.name()), None);
-        let (sheet, csv) = convert(part, options.sheet.as_deref(), side, context)?;
+        let (sheet, all, csv) = convert(part, options.sheet.as_deref(), side, context)?;
         part.check_unchanged()?;
         part.replace_bytes(csv)?;
-        sheets.push(sheet);
+        sheets.push((sheet, all));
     }
     let as_csv = ReadOptions { delimiter: Some(b','), encoding: None, no_quotes: false, ..options.clone() };
     let mut opened = super::open(side, listing, &as_csv, Some(Format::Xlsx), key, context)?;
+    let Some((sheet, all)) = sheets.first() else { return Ok(opened) };
     let header = opened.traits.description.rsplit(", ").next().unwrap_or_default();
-    opened.traits.description =
-        format!("workbook, sheet {}, {header}", quoted(sheets.first().map_or("", String::as_str)));
+    opened.traits.description = format!("workbook, sheet {}, {header}", quoted(sheet));
+    opened.traits.advice = (all.len() > 1).then(|| {
+        format!("this is sheet {}, and {} chooses among {}", quoted(sheet), side.option("sheet"), listed(all))
+    });
     Ok(opened)
 }
 
-/// The sheet that was asked for, or the first that shows data, and its CSV.
-fn convert(part: &Part, wanted: Option<&str>, side: Side, context: &Context) -> Result<(String, Spool)> {
+/// The sheet that was asked for, or the first that shows data, all the sheets, and its CSV.
+fn convert(
+    part: &Part,
+    wanted: Option<&str>,
+    side: Side,
+    context: &Context,
+) -> Result<(String, Vec<String>, Spool)> {
     let corrupt = |error: keyjoin_columnar::Error| {
         let error = printable(&error.to_string());
         Error::Data(format!(
@@ -74,6 +82,7 @@ fn convert(part: &Part, wanted: Option<&str>, side: Side, context: &Context) -> 
         workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).collect();
     sheets.sort_by_key(|sheet| sheet.visible != SheetVisible::Visible);
     let mut names: Vec<String> = sheets.into_iter().map(|sheet| sheet.name.clone()).collect();
+    let all = names.clone();
     if let Some(wanted) = wanted {
         let [index] = positions(&names, wanted)[..] else {
             return usage(format!(
@@ -93,7 +102,7 @@ fn convert(part: &Part, wanted: Option<&str>, side: Side, context: &Context) -> 
             let mut csv = Spool::new(&context.temp);
             let written = guarded(|| write_sheet(&mut workbook, &name, columns, &mut csv));
             match written.map_err(|error| error.downcast().map_or_else(corrupt, |spill| Error::Io(*spill)))? {
-                (assumed, Some(used)) if assumed == used => return Ok((name, csv)),
+                (assumed, Some(used)) if assumed == used => return Ok((name, all, csv)),
                 (_, None) => break,
                 (_, used) => columns = used,
             }

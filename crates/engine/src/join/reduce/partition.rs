@@ -12,7 +12,8 @@ use crate::error::Result;
 
 /// Smaller blocks cost more in system calls and seeks than a second level of partitions would.
 const LEAST_BLOCK: usize = 16 << 10;
-const LARGEST_BLOCK: usize = 256 << 10;
+/// With larger ones, the blocks being filled no longer stay in the cache.
+const LARGEST_BLOCK: usize = 64 << 10;
 
 /// The size of table that partitions aim for where memory allows more: a small one is built and probed in cache.
 const CACHED_TABLE: usize = 8 << 20;
@@ -93,7 +94,7 @@ impl Partitioner {
                 _ => partition_of(self.hasher.hash(entry.0, key), hashed),
             };
             let (writer, rows) = &mut self.writers[partition];
-            writer.write(&entry.0[..entry.size(self.shape)])?;
+            writer.write_first(entry.size(self.shape), entry.0)?;
             *rows += 1;
         }
         Ok(())

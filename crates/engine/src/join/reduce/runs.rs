@@ -114,7 +114,7 @@ impl Runs {
         while let Some(mut front) = fronts.peek_mut() {
             let reader = &mut self.readers[front.0.1];
             let Record { size, bytes, .. } = Record::at(reader.front());
-            out.write(&bytes[..size])?;
+            out.write_first(size, bytes)?;
             reader.consume(size);
             match peek(reader)? {
                 Some(record) => front.0.0 = key(record),

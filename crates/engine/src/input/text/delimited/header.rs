@@ -14,7 +14,7 @@ use crate::input::names::alike;
 use crate::input::text::decode::Text;
 use crate::input::text::detect::Request;
 use crate::input::text::faults::Place;
-use crate::words::{listed, quoted};
+use crate::words::{counted, listed, quoted};
 
 /// What precedes a file's records.
 pub(super) struct Preamble {
@@ -23,7 +23,7 @@ pub(super) struct Preamble {
     pub header: Option<Vec<String>>,
     /// Where the records start.
     pub end: usize,
-    pub title_rows: u64,
+    pub warnings: Vec<String>,
     /// Title rows and blank lines.
     pub skipped: u64,
     pub may_have_header: bool,
@@ -109,7 +109,17 @@ impl Found<'_> {
             width: names.len(),
             header: Some(names),
             end: row.end,
-            title_rows: index as u64,
+            warnings: (index > 0)
+                .then(|| {
+                    format!(
+                        "{}: passed over {} above the header",
+                        self.place.part.name(),
+                        counted(index as u64, "title row")
+                    )
+                })
+                .into_iter()
+                .chain(self.swallowed_rows(index + 1))
+                .collect(),
             skipped: count_lines(&self.text.head[self.start..row.start]),
             may_have_header: false,
         })
@@ -147,7 +157,7 @@ impl Found<'_> {
             let [header, no_header] = ["header", "no-header"].map(|name| self.request.side.option(name));
             return usage(format!(
                 "{}:{}: the first row looks like a header ({sign}); say --header or --no-header, or for this side \
-                 alone {header} or {no_header}",
+                 alone {header} or {no_header}; a name that is all digits goes in double quotes",
                 self.place.part.name(),
                 self.place.line_of(self.reading.rows[0].start)
             ));
@@ -160,6 +170,24 @@ impl Found<'_> {
             (false, usual, _) => usual,
         };
         Ok(self.without_header(width, undecided))
+    }
+
+    /// A warning if, from row `first` on, two stray quotes seem to have made one cell of several rows.
+    fn swallowed_rows(&self, first: usize) -> Option<String> {
+        let delimiter = self.reading.dialect.delimiter;
+        let row = self.reading.rows.get(first..)?.iter().find(|row| {
+            let lines = self.text.head[row.start..row.end]
+                .split(|byte| matches!(byte, b'\n' | b'\r'))
+                .filter(|line| !line.is_empty());
+            let widths: Vec<usize> =
+                lines.map(|line| line.split(|&byte| byte == delimiter).count()).collect();
+            row.cells.len() > 1 && widths.len() > 1 && widths.iter().all(|&width| width == row.cells.len())
+        })?;
+        let (name, line, option) =
+            (self.place.part.name(), self.place.line_of(row.start), self.request.side.option("no-quotes"));
+        Some(format!(
+            "{name}:{line}: a quoted cell spans lines that each look like a row; if quotes are plain text, say {option}"
+        ))
     }
 
     fn first_fault(&self) -> Stop {
@@ -177,7 +205,7 @@ impl Found<'_> {
             width,
             header: None,
             end: self.start,
-            title_rows: 0,
+            warnings: self.swallowed_rows(0).into_iter().collect(),
             skipped: 0,
             may_have_header,
         }

@@ -14,6 +14,7 @@ use self::header::{Preamble, preamble};
 use super::decode::Text;
 use super::detect::{Detected, Request};
 use super::{Reader, Records};
+use crate::Format;
 use crate::context::Context;
 use crate::error::{Result, bad_data, usage};
 use crate::input::Kind;
@@ -37,7 +38,11 @@ pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &
         None => None,
     };
     let Some(first) = preamble(part, text, request, given.as_deref(), context)? else {
-        return bad_data(format!("{}: the input is empty, so its columns are not known", part.name()));
+        let skipped = request.options.skip.map_or_else(String::new, |lines| format!(" after --skip {lines}"));
+        return bad_data(format!(
+            "{}: the input is empty{skipped}, so its columns are not known",
+            part.name()
+        ));
     };
     if let Some(given) = given.as_ref().filter(|given| given.len() != first.width) {
         let (names, cells) = (counted(given.len() as u64, "name"), counted(first.width as u64, "cell"));
@@ -66,7 +71,7 @@ pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &
         names,
         named,
         may_have_header: first.may_have_header,
-        title_rows: first.title_rows,
+        warnings: first.warnings.clone(),
         description,
         reader: Box::new(DelimitedReader {
             scanner: Arc::new(DelimitedScanner::new(first.dialect, first.width, request.options.pad_rows)),
@@ -80,6 +85,21 @@ pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &
 
 impl Reader for DelimitedReader {
     fn open(&self, part: &Part, mut text: Text, context: &Context) -> Result<Option<Records>> {
+        let named = self
+            .request
+            .format
+            .zip(Format::by_extension(part.path()))
+            .filter(|_| self.request.options.format.is_none());
+        if self.first.header.is_none()
+            && self.request.options.delimiter.is_none()
+            && named.is_some_and(|(first, own)| first != own && first != Format::Xlsx)
+        {
+            return bad_data(format!(
+                "{}: its name says another format than that of {}, and it has no header to tell by",
+                part.name(),
+                self.first_part
+            ));
+        }
         text.grow(part, self.first_text.len() + 1)?;
         let records = |text: Text, start: usize, skipped, scanner, order| {
             let line = 1 + count_lines(&text.head[..start]);
