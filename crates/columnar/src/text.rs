@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, make_array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericListViewArray, OffsetSizeTrait, make_array};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Field, TimeUnit};
 use keyjoin_kernel::cell::Syntax;
@@ -119,7 +119,13 @@ fn speller<'a>(field: &'a Field, array: &'a dyn Array) -> Result<Speller<'a>> {
         }
         DataType::Date32 => {
             let (days, otherwise) = (array.as_primitive::<Date32Type>().values(), formatted(array)?);
-            Ok(Box::new(move |row, out| if date(days[row], out) { Ok(()) } else { otherwise(row, out) }))
+            Ok(Box::new(move |row, out| {
+                if date(days[row], out) || infinity(days[row].into(), i32::MAX.into(), out) {
+                    Ok(())
+                } else {
+                    otherwise(row, out)
+                }
+            }))
         }
         &DataType::Timestamp(unit, ref zone) => {
             // An instant is written in UTC, whatever zone it is to be shown in.
@@ -130,7 +136,11 @@ fn speller<'a>(field: &'a Field, array: &'a dyn Array) -> Result<Speller<'a>> {
                     out.extend(if zone.is_some() { b"Z" } else { b"" });
                     return Ok(());
                 }
-                formatted(&make_array(data.clone()))?(row, out)
+                if infinity(data.buffer::<i64>(0)[row], i64::MAX, out) {
+                    Ok(())
+                } else {
+                    formatted(&make_array(data.clone()))?(row, out)
+                }
             }))
         }
         DataType::Float64 => plain(|row, out| float(array.as_primitive::<Float64Type>().value(row), out)),
@@ -201,6 +211,16 @@ fn container(array: &dyn Array) -> Result<Speller<'_>> {
         let value = json(field, values, false)?;
         sequence(*b"[]", move |row| offset(row)..offset(row + 1), move |_, index, out| value(index, out))
     }
+    fn viewed<'a, O: OffsetSizeTrait>(
+        field: &'a Field,
+        views: &'a GenericListViewArray<O>,
+    ) -> Result<Speller<'a>> {
+        let value = json(field, views.values(), false)?;
+        let items = |row: usize| {
+            views.offsets()[row].as_usize()..(views.offsets()[row] + views.sizes()[row]).as_usize()
+        };
+        sequence(*b"[]", items, move |_, index, out| value(index, out))
+    }
     match array.data_type() {
         DataType::List(field) => {
             list(field, array.as_list::<i32>().values(), |row| array.as_list::<i32>().offsets()[row] as usize)
@@ -211,6 +231,8 @@ fn container(array: &dyn Array) -> Result<Speller<'_>> {
         DataType::FixedSizeList(field, len) => {
             list(field, array.as_fixed_size_list().values(), |row| row * *len as usize)
         }
+        DataType::ListView(field) => viewed(field, array.as_list_view::<i32>()),
+        DataType::LargeListView(field) => viewed(field, array.as_list_view::<i64>()),
         DataType::Struct(fields) => {
             let members = fields
                 .iter()
@@ -285,6 +307,13 @@ fn decimal(value: i128, scale: usize, out: &mut Buffer) {
         (fraction.len()..scale).for_each(|_| out.push(b'0'));
         out.extend(fraction);
     }
+}
+
+/// Writes what DuckDB and PostgreSQL mean by the greatest value and its negative, and no other.
+fn infinity(value: i64, greatest: i64, out: &mut Buffer) -> bool {
+    let text =
+        (value.saturating_abs() == greatest).then_some(if value < 0 { "-infinity" } else { "infinity" });
+    text.inspect(|text| out.extend(text.as_bytes())).is_some()
 }
 
 /// Writes a date with a year of four digits, and no other.

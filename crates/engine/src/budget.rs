@@ -43,6 +43,9 @@ pub(crate) struct Budget {
     pub table: usize,
     /// What the decoder of one input may take.
     pub decoder: u64,
+    /// What has been required, and the most that may be.
+    required: u64,
+    most_required: u64,
     joins: usize,
     forced_chunk: Option<usize>,
 }
@@ -69,6 +72,7 @@ impl Budget {
             ((memory / 8 / joins).min(LONGEST_RECORD), (usable / 16).min(256 * MIB));
         // No escape is more than six times what it stands for.
         let written_record = (memory / 8 / joins).min(6 * LONGEST_RECORD) + 1024;
+        let table = (usable - threads * worker - spill_buffers).saturating_sub(3 * written_record).max(MIB);
         Ok(Self {
             memory,
             record,
@@ -76,31 +80,32 @@ impl Budget {
             threads,
             worker,
             spill_buffers,
-            table: options.strain.table_bytes.unwrap_or(
-                (usable - threads * worker - spill_buffers).saturating_sub(3 * written_record).max(MIB),
-            ),
+            table: options.strain.table_bytes.unwrap_or(table),
             decoder: 0,
+            required: 0,
+            most_required: (table + 2 * written_record).saturating_sub(2 * MIB) as u64,
             joins,
             forced_chunk: options.strain.chunk_bytes,
         })
     }
 
-    /// Takes `bytes` from the table's share for something that cannot be divided, or says what limit it needs.
-    pub fn set_aside(&mut self, bytes: u64, what: impl FnOnce() -> String) -> Result<()> {
-        if self.forced_chunk.is_some() {
-            return Ok(());
-        }
-        // Half of the long record's share may go too: both are rare.
-        let spare = (self.table + self.record / 2).saturating_sub(MIB) as u64;
-        if bytes > spare {
-            // Each further byte of the limit gives the table at least a third of a byte.
-            let needed =
-                (self.memory as u64).saturating_add((bytes - spare).saturating_mul(3 * self.joins as u64));
+    /// Takes `bytes` for something that cannot be divided, or says what limit it needs. They come from the table's
+    /// share and then from most of the long record's, since both are rare.
+    pub fn require(&mut self, bytes: u64, what: impl FnOnce() -> String) -> Result<()> {
+        self.required = self.required.saturating_add(bytes);
+        if self.required > self.most_required {
+            // The shares that it comes from are more than two fifths of any limit; the rest is for the other side.
+            let needed = self.required.saturating_mul(4 * self.joins as u64).saturating_add(LEAST_MEMORY / 2);
             let (size, option) = (words::size(bytes), words::memory_option(needed));
             return Err(Error::Memory(format!("{} takes {size} at once; that needs {option}", what())).into());
         }
-        self.table = self.table.saturating_sub(bytes as usize).max(MIB);
+        self.take(bytes as usize);
         Ok(())
+    }
+
+    /// Takes `bytes` from the table's share, down to the least that a join can do with.
+    pub fn take(&mut self, bytes: usize) {
+        self.table = self.table.saturating_sub(bytes).max(self.table.min(MIB));
     }
 
     /// The size of a chunk of rows up to `longest_row` long, each of which makes a worker hold `growth` times

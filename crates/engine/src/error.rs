@@ -2,7 +2,7 @@
 
 use keyjoin_kernel::Fault;
 
-use crate::input::Side;
+use crate::side::Side;
 
 /// Why a join did not finish. Each message names the place, the cause and, if there is one, the remedy.
 #[derive(Debug, thiserror::Error)]

@@ -15,8 +15,10 @@ mod output;
 mod parallel;
 mod plan;
 mod progress;
+mod rejects;
 mod report;
 mod run;
+mod side;
 pub mod words;
 
 pub use self::budget::default_memory;

@@ -109,6 +109,10 @@ mod files {
         Ok(stream.as_fd().try_clone_to_owned()?.into())
     }
 
+    pub(crate) fn is_device(metadata: &std::fs::Metadata) -> bool {
+        std::os::unix::fs::FileTypeExt::is_char_device(&metadata.file_type())
+    }
+
     pub(crate) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
         file.read_exact_at(into, offset)
     }
@@ -126,6 +130,10 @@ mod files {
 
     pub(crate) fn standard_stream(stream: impl std::os::windows::io::AsHandle) -> io::Result<File> {
         Ok(stream.as_handle().try_clone_to_owned()?.into())
+    }
+
+    pub(crate) fn is_device(metadata: &std::fs::Metadata) -> bool {
+        !metadata.is_file()
     }
 
     pub(crate) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {

@@ -13,10 +13,14 @@ const BLOCKS: usize = 8;
 /// The memory that a relay takes.
 pub const RELAY_BYTES: usize = (BLOCKS + 2) * BLOCK;
 
-/// The two ends of a relay, both known by `name`. The input ends when the target and its outputs are dropped.
+/// The two ends of a relay, both known by `name`. The input ends when an output to the target is sealed, and
+/// fails if that is dropped sooner.
 pub fn relay(name: &str) -> (Target, Listing) {
     let (sender, receiver) = sync_channel(BLOCKS);
-    let part = Part::from_stream(name, Box::new(RelayReader { receiver, block: io::Cursor::default() }));
+    let part = Part::from_stream(
+        name,
+        Box::new(RelayReader { receiver, block: io::Cursor::default(), ended: false }),
+    );
     (
         Target::relay(name, RelayWriter(sender)),
         Listing { name: part.name(), parts: vec![part], directories: Vec::new() },
@@ -27,6 +31,11 @@ pub fn relay(name: &str) -> (Target, Listing) {
 pub(crate) struct RelayWriter(SyncSender<Vec<u8>>);
 
 impl RelayWriter {
+    /// An empty block marks the end. A reader that has left has its own reason.
+    pub fn end(&self) {
+        let _ = self.0.send(Vec::new());
+    }
+
     pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
         bytes
             .chunks(BLOCK)
@@ -38,12 +47,15 @@ impl RelayWriter {
 struct RelayReader {
     receiver: Receiver<Vec<u8>>,
     block: io::Cursor<Vec<u8>>,
+    ended: bool,
 }
 
 impl Read for RelayReader {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.block.position() == self.block.get_ref().len() as u64 {
-            self.block = io::Cursor::new(self.receiver.recv().unwrap_or_default());
+        if !self.ended && self.block.position() == self.block.get_ref().len() as u64 {
+            self.block =
+                io::Cursor::new(self.receiver.recv().map_err(|_| io::Error::other("its writer has failed"))?);
+            self.ended = self.block.get_ref().is_empty();
         }
         self.block.read(into)
     }

@@ -1,5 +1,6 @@
 //! Reads Parquet: only the columns that are asked for, a range of rows at a time.
 
+mod int96;
 pub(crate) mod schema;
 
 use std::io::{BufReader, Seek, SeekFrom};
@@ -7,14 +8,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::SchemaRef;
+use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
 use keyjoin_kernel::cell::{PACKED_NATIVE, Syntax};
 use keyjoin_kernel::{Batch, Span};
 use keyjoin_storage::read::Ranged;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::column::page::PageReader;
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -54,7 +55,7 @@ impl ChunkReader for Source {
 }
 
 /// Where a row of a Parquet input is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Location {
     /// The file, counted in its input.
     pub part: u32,
@@ -106,6 +107,8 @@ pub struct ParquetFile {
     pub(crate) metadata: ArrowReaderMetadata,
     /// The types that the file declares.
     declared: SchemaRef,
+    /// With INT96 in the other unit, to check it against.
+    other_unit: Option<ArrowReaderMetadata>,
 }
 
 /// Some decoded rows of some columns.
@@ -119,12 +122,26 @@ impl ParquetFile {
     /// Reads a file's footer.
     pub fn open(bytes: Ranged) -> Result<Self> {
         let source = Source(bytes);
-        let metadata = ArrowReaderMetadata::load(&source, ArrowReaderOptions::new())?;
-        let file = Self { source, declared: metadata.schema().clone(), metadata };
-        let declared = schema::with_safe_timestamps(&file)?;
-        let options = ArrowReaderOptions::new().with_schema(schema::as_decoded(&declared));
-        let metadata = ArrowReaderMetadata::try_new(file.metadata.metadata().clone(), options)?;
-        Ok(Self { metadata, declared, ..file })
+        let loaded = ArrowReaderMetadata::load(&source, ArrowReaderOptions::new())?;
+        let footer = loaded.metadata().file_metadata();
+        let reading = |schema: &Schema| -> Result<_> {
+            let declared = schema::with_zoned_times(schema, footer.schema_descr());
+            let options = ArrowReaderOptions::new().with_schema(schema::as_decoded(&declared));
+            Ok((declared, ArrowReaderMetadata::try_new(loaded.metadata().clone(), options)?))
+        };
+        let (declared, metadata) = reading(&int96::in_microseconds(footer, loaded.schema()))?;
+        let columns = (0..declared.fields().len()).filter(|&column| int96::holds_any(footer, column));
+        let columns: Vec<usize> = columns.filter(|_| !int96::is_from_spark(footer)).collect();
+        let mut file = Self { source, metadata, declared, other_unit: None };
+        let first_group = file.groups().next();
+        if let Some(rows) = first_group.filter(|_| !columns.is_empty()) {
+            let (declared, fine) = reading(loaded.schema())?;
+            file.other_unit = Some(fine.clone());
+            if file.reader(0, 0..rows, &columns, 8192)?.next().is_some_and(|first| first.is_err()) {
+                file = Self { other_unit: Some(file.metadata), metadata: fine, declared, ..file };
+            }
+        }
+        Ok(file)
     }
 
     /// Its columns' names.
@@ -143,6 +160,11 @@ impl ParquetFile {
     /// The number of rows in each row group.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = usize> {
         self.metadata.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as usize)
+    }
+
+    /// The number of rows in one row group.
+    pub fn rows_in(&self, group: usize) -> usize {
+        self.metadata.metadata().row_group(group).num_rows().max(0) as usize
     }
 
     /// The size of its footer in memory.
@@ -174,7 +196,7 @@ impl ParquetFile {
     /// About how much memory it takes to decode any row of some columns of a row group: a dictionary and a page
     /// of each.
     pub fn pages_size(&self, group: usize, columns: &[usize]) -> Result<u64> {
-        let (rows, mut size) = (self.groups().nth(group).unwrap_or(0), 0.0);
+        let (rows, mut size, mut largest) = (self.rows_in(group), 0.0, 0.0_f64);
         for chunk in columns.iter().flat_map(|&column| self.chunks(group, column)) {
             let (plain, stored) = (chunk.uncompressed_size() as f64, chunk.compressed_size().max(1) as f64);
             let dictionary = (chunk.data_page_offset() - chunk.byte_range().0 as i64) as f64 * plain / stored;
@@ -185,9 +207,12 @@ impl ParquetFile {
                 pages += f64::from(u8::from(!page.is_dict));
                 reader.skip_next_page()?;
             }
-            size += 2.0 * dictionary + (plain - dictionary) * (2.0 / pages.max(2.0));
+            let page = (plain - dictionary) / pages.max(1.0);
+            // Rows in hand may keep a page alive beside the next, and a page is decompressed from a copy.
+            size += 1.5 * dictionary + (1.3 * page).min(plain - dictionary);
+            largest = largest.max(page.max(dictionary) * stored / plain.max(1.0));
         }
-        Ok(size as u64)
+        Ok((size + largest) as u64)
     }
 
     /// Decodes some rows of a group, `batch` rows at a time. `columns` are in the file's order.
@@ -197,37 +222,55 @@ impl ParquetFile {
         rows: Range<usize>,
         columns: &[usize],
         batch: usize,
-    ) -> Result<ParquetRecordBatchReader> {
-        columns.iter().try_for_each(|&column| schema::check_readable(self, column))?;
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
-        let builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(self.source.clone(), self.metadata.clone());
-        let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(batch);
-        let is_whole = self.groups().nth(group) == Some(rows.len());
-        Ok(if is_whole { builder } else { builder.with_offset(rows.start).with_limit(rows.len()) }.build()?)
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let footer = self.metadata.metadata().file_metadata();
+        columns.iter().try_for_each(|&column| schema::check_readable(footer.schema_descr(), column))?;
+        let build = |metadata: &ArrowReaderMetadata, columns: Vec<usize>| {
+            let builder =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(self.source.clone(), metadata.clone());
+            let mask = ProjectionMask::roots(footer.schema_descr(), columns);
+            let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(batch);
+            if self.rows_in(group) == rows.len() {
+                builder
+            } else {
+                builder.with_offset(rows.start).with_limit(rows.len())
+            }
+            .build()
+        };
+        let doubtful: Vec<usize> =
+            columns.iter().copied().filter(|&column| int96::holds_any(footer, column)).collect();
+        let mut other = self
+            .other_unit
+            .as_ref()
+            .filter(|_| !doubtful.is_empty())
+            .map(|metadata| build(metadata, doubtful))
+            .transpose()?;
+        let mut reader = build(&self.metadata, columns.to_vec())?;
+        Ok(rows.clone().step_by(batch).map(move |first| {
+            let decoded = reader.next().transpose()?.filter(|decoded| decoded.num_rows() == batch.min(rows.end - first));
+            let decoded = decoded.ok_or("a row group has another number of rows than the footer says")?;
+            match other.as_mut().and_then(Iterator::next).transpose()? {
+                Some(other) if !int96::is_exact(&decoded, &other) => {
+                    Err("an INT96 timestamp does not fit the unit, microseconds or nanoseconds, that the first rows need".into())
+                }
+                _ => Ok(decoded),
+            }
+        }))
     }
 
-    /// Decodes what `forms` need of some rows of a group, in slices of `slice` rows.
-    pub fn decode(
+    /// Decodes what `forms` need of a group, in slices of `rows` rows.
+    pub fn slices(
         &self,
         group: usize,
-        rows: Range<usize>,
         forms: &[(usize, Form)],
-        slice: usize,
-    ) -> Result<Vec<Slice>> {
+        rows: usize,
+    ) -> Result<Box<dyn Iterator<Item = Result<Slice>> + Send>> {
         let mut columns: Vec<usize> = forms.iter().filter_map(|(_, form)| form.column()).collect();
         columns.sort_unstable();
         columns.dedup();
         let (reader, columns) =
-            (self.reader(group, rows.clone(), &columns, slice)?, Arc::<[usize]>::from(columns));
-        let slices = reader
-            .map(|rows| Ok(Slice { rows: rows?, columns: columns.clone() }))
-            .collect::<Result<Vec<_>>>()?;
-        let expected = (0..rows.len()).step_by(slice).map(|first| slice.min(rows.len() - first));
-        if !slices.iter().map(|slice| slice.rows.num_rows()).eq(expected) {
-            return Err("a row group has another number of rows than the footer says".into());
-        }
-        Ok(slices)
+            (self.reader(group, 0..self.rows_in(group), &columns, rows)?, Arc::<[usize]>::from(columns));
+        Ok(Box::new(reader.map(move |rows| Ok(Slice { rows: rows?, columns: columns.clone() }))))
     }
 }
 

@@ -1,16 +1,13 @@
 //! The types in which a file's columns are decoded, so that none of their values change.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::TimestampNanosecondType;
-use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::{ConvertedType, Type};
-use parquet::schema::types::SchemaDescriptor;
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use parquet::basic::{ConvertedType, LogicalType};
+use parquet::schema::types::{SchemaDescriptor, TypePtr};
 
-use super::ParquetFile;
 use crate::Result;
 
 /// The type of a Parquet column.
@@ -79,75 +76,35 @@ pub(super) fn as_decoded(declared: &Schema) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// The declared schema, with INT96 timestamps in microseconds. The library's own choice, nanoseconds, wraps
-/// around outside the years 1677 to 2262; it is kept only for a column whose first rows need those digits.
-pub(super) fn with_safe_timestamps(file: &ParquetFile) -> Result<SchemaRef> {
-    const SAMPLE: usize = 8192;
-    let parquet = file.metadata.parquet_schema();
-    let mut fields: Vec<FieldRef> = file.declared.fields().to_vec();
-    let mut changed = Vec::new();
-    for (column, field) in fields.iter_mut().enumerate() {
-        let mut int96 =
-            leaves(parquet, column).map(|leaf| parquet.column(leaf).physical_type() == Type::INT96);
-        let safe = in_microseconds(field, &mut int96);
-        if std::mem::replace(field, safe.clone()) != safe {
-            changed.push(column);
+/// The schema with a note on each time of day that is in UTC, without which the library writes it as local.
+pub(super) fn with_zoned_times(schema: &Schema, parquet: &SchemaDescriptor) -> SchemaRef {
+    let noted = |(field, stored): (&FieldRef, &TypePtr)| match stored.get_basic_info().logical_type_ref() {
+        Some(LogicalType::Time(time)) if time.is_adjusted_to_u_t_c => {
+            Field::clone(field).with_metadata(HashMap::from([("adjusted_to_utc".to_owned(), String::new())]))
         }
-    }
-    let Some(rows @ 1..) = file.groups().next().filter(|_| !changed.is_empty()) else {
-        return Ok(Arc::new(Schema::new(fields)));
+        _ => Field::clone(field),
     };
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.clone())));
-    let metadata = ArrowReaderMetadata::try_new(file.metadata.metadata().clone(), options)?;
-    let coarse = ParquetFile { source: file.source.clone(), declared: file.declared.clone(), metadata };
-    for column in changed.into_iter().filter(|&column| !file.declared.field(column).data_type().is_nested()) {
-        let first_rows = |file: &ParquetFile| -> Result<_> {
-            let rows = file
-                .reader(0, 0..rows.min(SAMPLE), &[column], SAMPLE)?
-                .next()
-                .ok_or("a row group is empty")??;
-            Ok(rows.column(0).to_data())
-        };
-        let (nanoseconds, microseconds) = (arrow_array::make_array(first_rows(file)?), first_rows(&coarse)?);
-        let pairs =
-            nanoseconds.as_primitive::<TimestampNanosecondType>().iter().zip(microseconds.buffer::<i64>(0));
-        if pairs.into_iter().any(|(fine, coarse)| fine.is_some_and(|fine| fine != coarse.wrapping_mul(1000)))
-        {
-            fields[column] = file.declared.fields()[column].clone();
-        }
-    }
-    Ok(Arc::new(Schema::new(fields)))
+    Arc::new(Schema::new(
+        schema.fields().iter().zip(parquet.root_schema().get_fields()).map(noted).collect::<Vec<_>>(),
+    ))
 }
 
-/// `int96` says of each leaf in turn whether it is one.
-fn in_microseconds(field: &FieldRef, int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
-    let data_type = match field.data_type() {
-        DataType::Struct(members) => {
-            DataType::Struct(members.iter().map(|member| in_microseconds(member, int96)).collect())
+/// The library drops the months of an interval, and takes a variant for a struct of bytes.
+pub(super) fn check_readable(parquet: &SchemaDescriptor, column: usize) -> Result<()> {
+    fn unreadable(stored: &TypePtr) -> Option<&'static str> {
+        match stored.get_basic_info() {
+            info if info.converted_type() == ConvertedType::INTERVAL => Some("intervals"),
+            info if matches!(info.logical_type_ref(), Some(LogicalType::Variant { .. })) => Some("variants"),
+            _ if stored.is_group() => stored.get_fields().iter().find_map(unreadable),
+            _ => None,
         }
-        DataType::List(item) => DataType::List(in_microseconds(item, int96)),
-        DataType::LargeList(item) => DataType::LargeList(in_microseconds(item, int96)),
-        DataType::FixedSizeList(item, len) => DataType::FixedSizeList(in_microseconds(item, int96), *len),
-        DataType::Map(entry, sorted) => DataType::Map(in_microseconds(entry, int96), *sorted),
-        leaf => match (int96.next(), leaf) {
-            (Some(true), DataType::Timestamp(TimeUnit::Nanosecond, zone)) => {
-                DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
-            }
-            _ => leaf.clone(),
-        },
-    };
-    Arc::new(Field::clone(field).with_data_type(data_type))
-}
-
-/// The library drops the months of an interval.
-pub(super) fn check_readable(file: &ParquetFile, column: usize) -> Result<()> {
-    let parquet = file.metadata.parquet_schema();
-    if leaves(parquet, column).any(|leaf| parquet.column(leaf).converted_type() == ConvertedType::INTERVAL) {
-        let name = file.declared.field(column).name();
-        return Err(format!(
-            "the column {name:?} holds intervals, which cannot be read exactly; leave it out with --select"
+    }
+    let stored = &parquet.root_schema().get_fields()[column];
+    unreadable(stored).map_or(Ok(()), |what| {
+        Err(format!(
+            "the column {:?} holds {what}, which cannot be read exactly; leave it out with --select",
+            stored.name()
         )
-        .into());
-    }
-    Ok(())
+        .into())
+    })
 }

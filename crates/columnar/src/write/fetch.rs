@@ -40,8 +40,7 @@ pub(super) fn columns(
     for rows in locations.chunk_by(|a, b| (a.part, a.group) == (b.part, b.group)) {
         let ((file, order), group) = (left.open(rows[0].part as usize)?, rows[0].group as usize);
         let is_run = (rows[0].row..).zip(rows).all(|(row, location)| location.row == row);
-        let is_whole =
-            is_run && rows.len() == locations.len() && file.groups().nth(group) == Some(rows.len());
+        let is_whole = is_run && rows.len() == locations.len() && file.rows_in(group) == rows.len();
         for (column, field) in encoder.fields.iter().enumerate() {
             let Some(source) = field.fetched.map(|source| order[source]) else { continue };
             let pairs = file.chunks(group, source).zip(leaves(&encoder.schema, column));

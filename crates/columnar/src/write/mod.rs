@@ -92,6 +92,8 @@ impl Encoder {
                 Some(Compression::Gzip) => basic::Compression::GZIP(Default::default()),
                 Some(Compression::Zstd) => basic::Compression::ZSTD(Default::default()),
             })
+            // Arrow's own types, such as dates in milliseconds, become those that every reader knows.
+            .set_coerce_types(true)
             .set_data_page_size_limit(page_size)
             .set_dictionary_page_size_limit(page_size)
             // Indexes of pages would stay in memory until the file ends.
@@ -174,9 +176,10 @@ impl FileWriter {
         Ok(self.0.inner_mut())
     }
 
-    /// The number of row groups so far.
-    pub fn groups(&self) -> usize {
-        self.0.flushed_row_groups().len()
+    /// About how much memory its footer takes so far, and will while it is written.
+    pub fn footer_size(&self) -> usize {
+        const PER_CHUNK: usize = 800;
+        self.0.flushed_row_groups().len() * self.0.schema_descr().num_columns() * PER_CHUNK
     }
 
     /// The file's last bytes.

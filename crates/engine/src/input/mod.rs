@@ -17,26 +17,10 @@ pub(crate) use self::survey::Watch;
 use self::text::TextInput;
 use crate::context::Context;
 use crate::error::{Result, bad_data};
-use crate::output::Rejects;
 use crate::parallel::Ticket;
+use crate::rejects::Rejects;
+pub(crate) use crate::side::Side;
 use crate::words::listed;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Side {
-    Left,
-    Right,
-}
-
-impl Side {
-    pub fn name(self) -> &'static str {
-        if self == Self::Left { "left" } else { "right" }
-    }
-
-    /// This side's form of an input option.
-    pub fn option(self, name: &str) -> String {
-        format!("--{}-{name}", self.name())
-    }
-}
 
 /// What an input turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,6 +192,15 @@ impl Input {
         let done = read();
         // A change explains any fault that was found.
         self.check_unchanged().and(done)
+    }
+
+    /// Fails if its names are garbled by corrupt compression, which is worth a look before they are blamed.
+    pub fn check_intact(&self, context: &Context) -> Result<()> {
+        if let Source::Text(text) = &self.source {
+            text.check_first_block(&self.listing.parts, context)
+        } else {
+            Ok(())
+        }
     }
 
     /// Fails if a file is not as it was when it was listed.

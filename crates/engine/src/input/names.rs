@@ -1,5 +1,7 @@
 //! How the user refers to columns: by name or position, in lists, with double quotes where needed.
 
+use std::collections::HashMap;
+
 use keyjoin_storage::read::Part;
 
 use crate::error::{Result, bad_data, usage};
@@ -95,12 +97,22 @@ pub(super) fn align(
     if wanted == own {
         return Ok(None);
     }
+    // Names are claimed exactly first, so that a looser match cannot take another's column.
+    let mut order = vec![None; wanted.len()];
     let mut unused: Vec<usize> = (0..own.len()).collect();
-    let mut claim = |name: &String| {
-        let names: Vec<&str> = unused.iter().map(|&index| own[index].as_str()).collect();
-        Some(unused.remove(*positions(&names, name).first()?))
-    };
-    match wanted.iter().map(&mut claim).collect::<Option<Vec<usize>>>() {
+    for spelling in [str::to_owned, |name: &str| name.trim().to_lowercase()] as [fn(&str) -> String; 2] {
+        let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+        unused
+            .drain(..)
+            .rev()
+            .for_each(|index| by_name.entry(spelling(&own[index])).or_default().push(index));
+        for (place, name) in order.iter_mut().zip(wanted).filter(|(place, _)| place.is_none()) {
+            *place = by_name.get_mut(&spelling(name)).and_then(Vec::pop);
+        }
+        unused.extend(by_name.into_values().flatten());
+        unused.sort_unstable();
+    }
+    match order.into_iter().collect::<Option<Vec<usize>>>() {
         Some(order) if unused.is_empty() => Ok(Some(order)),
         _ => bad_data(format!(
             "{}: its columns ({}) differ from those of {first} ({})",

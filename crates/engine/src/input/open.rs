@@ -112,7 +112,7 @@ impl Input {
     pub(super) fn reserve_for_columns(&self, count: usize, context: &mut Context) -> Result<()> {
         const BYTES_PER_COLUMN: u64 = 700;
         let columns = counted(self.schema.names.len() as u64, "column");
-        context.budget.set_aside(count as u64 * BYTES_PER_COLUMN, || {
+        context.budget.require(count as u64 * BYTES_PER_COLUMN, || {
             format!("{}: planning for its {columns}", self.name())
         })
     }

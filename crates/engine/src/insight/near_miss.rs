@@ -33,7 +33,7 @@ struct Gain<'a> {
 
 pub(super) fn hints(joined: &Joined) -> Vec<String> {
     let (left, right) = (&joined.outcome.unmatched_keys, &joined.outcome.right_keys);
-    let (rules, right_rules) = (&joined.plan.left_keys.rules, &joined.plan.build.keys.rules);
+    let rules = &joined.plan.left_keys.rules;
     if left.keys().next().is_none() {
         return Vec::new();
     }
@@ -51,9 +51,7 @@ pub(super) fn hints(joined: &Joined) -> Vec<String> {
                 .map(|gain| (gain, "--numeric".to_owned())),
         );
     }
-    if rules.date_format.is_none() || right_rules.date_format.is_none() {
-        gains.extend(best_dates(left, right));
-    }
+    gains.extend(best_dates(left, right));
     let hint = |(gain, option): (Gain, String)| {
         let unmatched = joined.outcome.left.scanned.rows - joined.outcome.left.matched;
         let rows = gain.rows.saturating_mul(left.stride * right.stride).min(unmatched);

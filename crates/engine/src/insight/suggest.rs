@@ -26,7 +26,7 @@ struct Values {
 /// Reads up to `cells` cells of an input.
 fn read_columns(input: &mut Input, cells: usize, context: &Context) -> Result<Vec<Values>> {
     let count = input.schema.names.len().min(MOST_COLUMNS);
-    input.read_only((0..count).collect(), &mut context.budget.clone())?;
+    input.keep_columns((0..count).collect(), &mut context.budget.clone());
     let reader = |column: usize| KeyReader {
         columns: vec![column.into()],
         rules: KeyRules::default(),

@@ -37,8 +37,9 @@ pub(crate) use self::strategy::Forecast;
 use crate::context::Context;
 use crate::error::{Result, bad_data, usage};
 use crate::input::{Input, Pass, Scanned};
-use crate::output::{Rejects, Sink};
+use crate::output::Sink;
 use crate::plan::{Build, Plan, Step};
+use crate::rejects::Rejects;
 use crate::{Error, Strategy, Validate, parallel, words};
 
 /// Texts that often stand for null, and so should seldom match.
@@ -195,7 +196,9 @@ impl Join<'_> {
             (Some(tolerance), Some(TimeKind::Number)) if !tolerance.is_number => {
                 usage("--asof's column holds numbers, so --tolerance must be a plain number in their unit")
             }
-            (Some(tolerance), Some(TimeKind::Unzoned | TimeKind::Zoned)) if tolerance.is_number => {
+            (Some(tolerance), Some(TimeKind::Unzoned | TimeKind::Zoned | TimeKind::OfDay))
+                if tolerance.is_number =>
+            {
                 usage("--asof's column holds times, so --tolerance needs a unit, as in 30s, 5m or 2d")
             }
             _ => Ok(()),

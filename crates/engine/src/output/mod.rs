@@ -1,14 +1,12 @@
-//! Where spliced rows go: a sink for each output format, and the side files.
+//! Where spliced rows go: a sink for each output format.
 
 mod blocks;
 mod parquet;
-mod rejects;
 mod text;
 
 use keyjoin_storage::write::{Output, Target};
 
 use self::parquet::ParquetSink;
-pub(crate) use self::rejects::Rejects;
 use self::text::TextSink;
 use crate::context::Context;
 use crate::error::Result;
@@ -43,7 +41,9 @@ pub(crate) fn open(target: &Target, plan: &OutputPlan, context: &Context) -> Res
 
 fn write(output: &mut Output, bytes: &[u8]) -> Result<()> {
     output.write(bytes).map_err(|error| match &error {
-        keyjoin_storage::Error::Io { source, .. } if source.kind() == std::io::ErrorKind::BrokenPipe => {
+        keyjoin_storage::Error::Io { source, .. }
+            if source.kind() == std::io::ErrorKind::BrokenPipe && output.may_be_closed() =>
+        {
             Error::OutputClosed.into()
         }
         _ => error.into(),

@@ -14,7 +14,7 @@ use crate::error::{Result, Stop};
 use crate::guard::guarded;
 use crate::parallel::locked;
 use crate::plan::ParquetPlan;
-use crate::words::printable;
+use crate::words::{self, printable};
 use crate::{Compression, Error, Strain};
 
 /// Packed rows of this size make a row group that readers like, and leave enough of them for all threads.
@@ -107,7 +107,14 @@ impl ParquetSink {
         file.in_file += bytes.len() as u64 + 1;
         file.in_all += bytes.len() as u64 + 1;
         bytes.clear();
-        if self.parts.is_some_and(|strain| file.in_file >= part_size(file.in_all, &strain)) {
+        let is_full = writer.footer_size() > self.plan.footer_bytes;
+        if is_full && self.parts.is_none() {
+            // Row groups grow with the limit as the footer's room does, so four times the limit gives sixteen.
+            let (size, option) =
+                (words::size(file.in_all), words::memory_option(16 * self.plan.footer_bytes as u64));
+            return Err(Error::Memory(format!("{}: after {size}, the file's footer outgrows the limit; write parts with -o DIR/, or try {option}", self.name)).into());
+        }
+        if self.parts.is_some_and(|strain| is_full || file.in_file >= part_size(file.in_all, &strain)) {
             file.in_file = 0;
             return write(&mut file.output, &writer.finish().map_err(failed)?);
         }

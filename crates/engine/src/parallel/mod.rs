@@ -21,7 +21,7 @@ pub(crate) fn unlocked<T>(mutex: Mutex<T>) -> T {
 /// first in the input, and all the output before it is written.
 pub(crate) struct Halt {
     at: AtomicU64,
-    stop: Mutex<Option<Stop>>,
+    stop: Mutex<Option<(u64, Stop)>>,
 }
 
 impl Halt {
@@ -32,8 +32,9 @@ impl Halt {
 
     fn fail(&self, job: u64, stop: Stop) {
         let mut earliest = locked(&self.stop);
-        if !matches!(stop, Stop::Overtaken) && self.at.fetch_min(job, Relaxed) > job {
-            *earliest = Some(stop);
+        self.at.fetch_min(job, Relaxed);
+        if !matches!(stop, Stop::Overtaken) && earliest.as_ref().is_none_or(|(earliest, _)| job < *earliest) {
+            *earliest = Some((job, stop));
         }
     }
 }
@@ -89,7 +90,7 @@ pub(crate) fn share<State: Default + Send, Job>(
             .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         joined.chain([own]).collect()
     });
-    unlocked(halt.stop).map_or(Ok(states), Err)
+    unlocked(halt.stop).map_or(Ok(states), |(_, stop)| Err(stop))
 }
 
 /// [`share`] for jobs that are known beforehand and take no turns.

@@ -65,10 +65,6 @@ pub(super) fn choose<'a>(
     let right_names: Vec<String> =
         list.iter().skip(left.input.schema.names.len()).map(|column| column.name.clone()).collect();
     add_suffixes(&mut list, suffix, |column| column.side == Side::Right);
-    // A left member that turns up late must not share a name with one from the right.
-    let merged_names =
-        list.iter().filter(|column| column.side == Side::Right).map(|column| column.name.clone());
-    let contested: Vec<String> = merged_names.chain(right_names).collect();
 
     let mut columns = match (&options.select, &options.replace) {
         (Some(_), Some(_)) => return usage("--select and --replace cannot be used together"),
@@ -79,7 +75,8 @@ pub(super) fn choose<'a>(
         }
         (None, None) => {
             left.watch.all = format.syntax != Syntax::Json || (options.fill.is_some() && how.keeps_right());
-            left.watch.names.extend(contested);
+            // A left member that turns up late must not share a name with one from the right.
+            left.watch.names.extend(right_names);
             right.watch.all = how.writes_right_columns();
             Columns { list, merged: true, renamed: false }
         }
@@ -99,6 +96,9 @@ pub(super) fn choose<'a>(
         columns.list.push(OutputColumn { is_indicator: true, ..column });
     }
     number_repeats(&mut columns.list, format);
+    if columns.merged {
+        left.watch.names.extend(columns.right().map(|column| column.name.clone()));
+    }
     Ok(columns)
 }
 

@@ -37,7 +37,11 @@ pub(super) fn resolve(
     let (options, kind) = (step.options, Arc::default());
     let reader = |columns, time: Option<_>, read| -> Result<_> {
         let time = time.map(|column| TimeReader { column, kind: Arc::clone(&kind) });
-        Ok(KeyReader { columns, rules: rules(&options.keys, read)?, hasher, time })
+        let mut rules = rules(&options.keys, read)?;
+        if options.left_read.date_format.is_some() || step.right.read.date_format.is_some() {
+            rules.date_format.get_or_insert(DateFormat::ISO);
+        }
+        Ok(KeyReader { columns, rules, hasher, time })
     };
     let keep = match (options.keep, step.right.how) {
         _ if step.time.is_some() => table::Keep::AsOf(AsOf {

@@ -30,7 +30,7 @@ impl<'a> Lookup<'a> {
 
     /// Tells the input which `columns` the plan reads, and which names it depends on.
     pub fn finish(self, columns: Vec<usize>, budget: &mut Budget) -> Result<()> {
-        self.input.read_only(columns, budget)?;
+        self.input.keep_columns(columns, budget);
         self.input.watch_for(self.watch, self.context)
     }
 
@@ -54,6 +54,7 @@ impl<'a> Lookup<'a> {
             return Ok(found);
         }
         self.need_all_names()?;
+        self.input.check_intact(self.context)?;
         let Input { schema, sample, .. } = &*self.input;
         let input = self.input.name();
         match name {

@@ -91,6 +91,7 @@ impl Plan {
             keys.left.columns.iter().cloned().zip(keys.right.columns.iter().cloned()).collect();
         let columns = columns::choose(&step.columns, how, &formats.main, &pairs, &mut left, &mut right)?;
         let sides = Sides { left: left.input, right: right.input };
+        parquet::require_memory(&columns, [&keys.left, &keys.right], &formats, sides, &mut budget)?;
         let main = OutputPlan::new(
             &columns,
             formats.main,
@@ -173,8 +174,7 @@ impl Plan {
 }
 
 fn columns_read<'a>(keys: &KeyReader, pieces: impl Iterator<Item = &'a Piece>) -> Vec<usize> {
-    let key_columns = keys.columns.iter().chain(keys.time.as_ref().map(|time| &time.column));
-    key_columns.flat_map(Column::sources).chain(pieces.flat_map(Piece::columns)).collect()
+    keys.all_columns().flat_map(Column::sources).chain(pieces.flat_map(Piece::columns)).collect()
 }
 
 impl Build {
@@ -204,9 +204,8 @@ impl OutputPlan {
         budget: &mut Budget,
     ) -> Result<Self> {
         let layouts = Layouts::new(&format, fill, sides)?;
-        let parquet = (format.syntax == Syntax::Packed)
-            .then(|| ParquetPlan::new(columns, sides, how, fill, budget))
-            .transpose()?;
+        let parquet =
+            (format.syntax == Syntax::Packed).then(|| ParquetPlan::new(columns, sides, how, fill, budget));
         let (layout, right_only) = match &parquet {
             None => (layouts.joined(columns), layouts.right_only(columns, keys, false)),
             Some(parquet) => {

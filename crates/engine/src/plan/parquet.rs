@@ -5,13 +5,18 @@ use std::sync::Arc;
 use keyjoin_columnar::read::ColumnType;
 use keyjoin_columnar::write::OutputField;
 use keyjoin_kernel::Column;
+use keyjoin_kernel::cell::Syntax;
+use keyjoin_kernel::key::KeyReader;
 
 use super::columns::{Columns, OutputColumn};
 use super::layout::Sides;
+use super::{Formats, OutputFormat};
 use crate::How;
 use crate::budget::Budget;
 use crate::error::Result;
 use crate::input::{Input, ParquetFiles, Side};
+
+const LEAST_SHARE: usize = 256 << 10;
 
 #[derive(Clone)]
 pub(crate) struct ParquetPlan {
@@ -22,6 +27,8 @@ pub(crate) struct ParquetPlan {
     /// The most packed bytes in a row group, and the size of a page.
     pub group_bytes: usize,
     pub page_bytes: usize,
+    /// The most memory that a file's footer may take as it grows.
+    pub footer_bytes: usize,
 }
 
 /// The own column of a Parquet input that a column is, whole, and its type.
@@ -43,7 +50,7 @@ impl ParquetPlan {
         how: How,
         fill: Option<&str>,
         budget: &mut Budget,
-    ) -> Result<Self> {
+    ) -> Self {
         let field = |output: &OutputColumn| {
             let input = sides.of(output.side);
             let (index, column_type) = typed(input, &output.column).unzip();
@@ -57,29 +64,42 @@ impl ParquetPlan {
                 fetched: index.filter(|_| is_left),
             }
         };
-        let fields: Vec<OutputField> = columns.list.iter().map(field).collect();
-        let fetched: Vec<usize> = fields.iter().filter_map(|field| field.fetched).collect();
-        let left =
-            sides.left.as_parquet().filter(|_| !fetched.is_empty()).map(|parquet| parquet.files.clone());
-
+        let mut fields: Vec<OutputField> = columns.list.iter().map(field).collect();
         // Each thread holds a group's rows, the group encoded, and its encoders' pages; and one group is pending.
         let shares = 3 * budget.threads + 2;
-        let share = (budget.table / 2 / shares).clamp(256 << 10, 512 << 20);
-        let (mut group_bytes, mut pages) = (share, 0);
-        if let Some(files) = &left {
-            let (rows, size, _) = files.largest_group(&fetched, u64::MAX)?;
-            let least_packed = 16 + 4 * (fields.len() - fetched.len());
-            group_bytes =
-                (share as f64 / (size as f64 / (rows * least_packed).max(1) as f64).max(1.0)) as usize;
-            for &column in &fetched {
-                pages = pages.max(files.largest_group(&[column], share as u64)?.2);
+        let share = (budget.table / 2 / shares).clamp(LEAST_SHARE, 512 << 20);
+        budget.take(shares * share);
+
+        // Fetching reads a left row group from its start, so it is for groups that fit whole.
+        let fetched: Vec<usize> = fields.iter().filter_map(|field| field.fetched).collect();
+        let files = sides.left.as_parquet().filter(|_| !fetched.is_empty()).map(|parquet| &parquet.files);
+        let (left, group_bytes) = match files.map(|files| (files, files.group_size(&fetched))) {
+            Some((files, (rows, size))) if size <= share as u64 => {
+                let least_packed = rows.saturating_mul(16 + 4 * (fields.len() - fetched.len()));
+                (
+                    Some(files.clone()),
+                    (share as f64 / (size as f64 / least_packed.max(1) as f64).max(1.0)) as usize,
+                )
             }
-        }
-        let encoders = (fields.len() as u64) << 16;
-        let needed = (shares * share) as u64 + budget.threads as u64 * (pages + encoders);
-        budget.set_aside(needed, || "encoding the Parquet output".to_owned())?;
+            _ => {
+                fields.iter_mut().for_each(|field| field.fetched = None);
+                (None, share)
+            }
+        };
         let page_bytes = (share / 4 / fields.len().max(1)).clamp(16 << 10, 1 << 20);
-        Ok(Self { fields, fill: fill.map(str::to_owned), left, group_bytes, page_bytes })
+        Self {
+            fields,
+            fill: fill.map(str::to_owned),
+            left,
+            group_bytes,
+            page_bytes,
+            footer_bytes: budget.memory / 4,
+        }
+    }
+
+    /// The least memory in which this many columns can be encoded.
+    pub(super) fn least_memory(columns: usize) -> u64 {
+        (2 * (columns << 16) + 8 * LEAST_SHARE) as u64
     }
 
     /// The columns as rows carry them: with a left row, and without one.
@@ -116,4 +136,37 @@ pub(super) fn packed_keys(keys: &[(Column, Column)], sides: Sides) -> Vec<(Colum
         (carried, if alike { native(sides.right, right) } else { right.clone() })
     };
     keys.iter().map(packed).collect()
+}
+
+/// Requires, in one sum so that an error can name a limit that will do, what a join's Parquet cannot divide.
+pub(super) fn require_memory(
+    columns: &Columns,
+    keys: [&KeyReader; 2],
+    formats: &Formats,
+    sides: Sides,
+    budget: &mut Budget,
+) -> Result<()> {
+    let is_parquet = |format: &OutputFormat| format.syntax == Syntax::Packed;
+    let (mut decoding, mut encoding) =
+        (0, if is_parquet(&formats.main) { ParquetPlan::least_memory(columns.list.len()) } else { 0 });
+    for ((side, keys), unmatched) in [Side::Left, Side::Right]
+        .into_iter()
+        .zip(keys)
+        .zip([&formats.unmatched_left, &formats.unmatched_right])
+    {
+        let input = sides.of(side);
+        if unmatched.as_ref().is_some_and(is_parquet) {
+            encoding += ParquetPlan::least_memory(input.schema.names.len());
+        }
+        let Some(parquet) = input.as_parquet() else { continue };
+        let written = columns.list.iter().filter(|output| output.side == side).map(|output| &output.column);
+        let read = written
+            .chain(keys.all_columns())
+            .flat_map(Column::sources)
+            .chain(0..unmatched.as_ref().map_or(0, |_| input.schema.own));
+        let read: Vec<usize> = read.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        // The two sides are never scanned at once.
+        decoding = decoding.max(parquet.files.least_memory(&read, budget.table as u64 / 16)?);
+    }
+    budget.require(decoding.saturating_add(encoding), || "holding a Parquet page of each column".to_owned())
 }

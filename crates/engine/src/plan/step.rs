@@ -64,6 +64,15 @@ impl<'a> Step<'a> {
         Ok(Self { options, right, keys, time, tolerance: tolerance.transpose()?, columns })
     }
 
+    /// Whether one of its keys or columns may be a path into an object.
+    pub fn may_name_a_path(&self) -> bool {
+        let lists = [&self.right.on, &self.right.as_of, &self.columns.select, &self.columns.replace];
+        let mut names = lists.into_iter().flatten().flat_map(|list| list.split([',', '='])).map(str::trim);
+        names.any(|name| {
+            name.strip_prefix("left.").or(name.strip_prefix("right.")).unwrap_or(name).contains('.')
+        })
+    }
+
     /// The columns of one side that it names as keys.
     pub fn names(&self, side: Side) -> Vec<Name> {
         self.keys

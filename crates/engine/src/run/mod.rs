@@ -15,8 +15,8 @@ use self::targets::Targets;
 use crate::context::Context;
 use crate::error::{Result, Stop, usage};
 use crate::input::{Input, Side};
-use crate::output::Rejects;
 use crate::plan::{OutputFormat, Step};
+use crate::rejects::Rejects;
 use crate::{Counts, Error, Options, Progress, Report, RightSource, Strategy, insight};
 
 /// Runs a join, keeping `progress` up to date.
@@ -125,14 +125,8 @@ impl<'a> Run<'a> {
     fn stages<T: Send>(&mut self, act: impl Fn(Stage, bool) -> Result<T> + Sync) -> Result<Vec<T>> {
         let Self { options, context, steps, left, rights, targets } = self;
         let format = OutputFormat::new(&options.output, &targets.main, left)?;
-        // A later key or column may be a path into an earlier input's objects.
-        let later_names = steps[1..].iter().flat_map(|step| {
-            [&step.right.on, &step.right.as_of, &step.columns.select, &step.columns.replace]
-        });
-        let has_path =
-            later_names.flatten().any(|names| names.replace("left.", "").replace("right.", "").contains('.'));
-        let between =
-            format.between_stages(has_path && [&*left].into_iter().chain(&*rights).any(Input::may_nest));
+        let may_nest = [&*left].into_iter().chain(&*rights).any(Input::may_nest);
+        let between = format.between_stages(may_nest && steps[1..].iter().any(Step::may_name_a_path));
         // The first stage's progress stands for all.
         let (unwatched, act) = (Progress::default(), &act);
         std::thread::scope(|scope| {
@@ -169,15 +163,7 @@ impl<'a> Run<'a> {
             let joined = earlier
                 .into_iter()
                 .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            let mut results: Vec<Result<T>> = joined.chain([last]).collect();
-            // A stage that stops closes the one before it, which is then not the one to blame.
-            match results
-                .iter()
-                .position(|result| !matches!(result, Ok(_) | Err(Stop::Failed(Error::OutputClosed))))
-            {
-                Some(cause) => results.swap_remove(cause).map(|_| Vec::new()),
-                None => results.into_iter().collect(),
-            }
+            blame_first(joined.chain([last]).collect())
         })
     }
 
@@ -226,6 +212,15 @@ impl<'a> Run<'a> {
             output.commit(&|number| format!("part-{phase}-{number:05}.{extension}"))?;
         }
         Ok(report)
+    }
+}
+
+/// A stage that stops closes the one before it, which is then not the one to blame, and fails the one after.
+fn blame_first<T>(mut results: Vec<Result<T>>) -> Result<Vec<T>> {
+    match results.iter().position(|result| !matches!(result, Ok(_) | Err(Stop::Failed(Error::OutputClosed))))
+    {
+        Some(cause) => results.swap_remove(cause).map(|_| Vec::new()),
+        None => results.into_iter().collect(),
     }
 }
 

@@ -13,8 +13,9 @@ use crate::error::Result;
 use crate::input::{Input, Kind, Sample, Side};
 use crate::insight::{self, Joined};
 use crate::join::{Forecast, Join};
-use crate::output::{self, Rejects};
+use crate::output;
 use crate::plan::{Formats, OutputFormat, OutputPlan, Plan, Step};
+use crate::rejects::Rejects;
 use crate::words::{listed, quoted};
 use crate::{Counts, Format, OutputOptions, ReadOptions, Strategy};
 
@@ -141,10 +142,10 @@ impl<'a> Stage<'a> {
         let joined = Joined { plan, left, right, outcome: &outcome };
         let sinks = [Some(sink), unmatched_left, unmatched_right].into_iter().flatten();
         let mut outputs = sinks.map(|sink| sink.finish()).collect::<Result<Vec<_>>>()?;
-        // Dropping a stream ends it for its reader, and there is nothing of it to commit.
-        outputs.retain(|output| !output.is_stream());
         // Parquet output reads the left input again.
         left.check_unchanged()?;
+        // The next stage waits for a stream's end, and there is nothing of one to commit.
+        outputs.extract_if(.., |output| output.is_stream()).try_for_each(|mut stream| stream.seal())?;
         Ok(Finished {
             left: joined.left_counts(),
             right: joined.right_counts(),
@@ -176,7 +177,7 @@ impl<'a> Stage<'a> {
             lines += &format!("output    {name}: {format}\n          columns {columns}\n");
         } else {
             // The next stage may need a file to find its columns in.
-            output::open(&destination.main, &plan.main, context)?.finish()?;
+            output::open(&destination.main, &plan.main, context)?.finish()?.seal()?;
         }
         Ok(lines)
     }

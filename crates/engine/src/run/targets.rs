@@ -36,7 +36,8 @@ impl Targets {
             .iter()
             .map(|right| Ok([side_file(&right.unmatched_left)?, side_file(&right.unmatched_right)?]));
         let (rejects, report) = (side_file(&options.rejects)?, side_file(&options.report)?);
-        let targets = Self { main, rejects, report, unmatched: unmatched.collect::<Result<_>>()? };
+        let targets =
+            Self { main: main.into_main(), rejects, report, unmatched: unmatched.collect::<Result<_>>()? };
         let all: Vec<&Target> = targets.written_as_it_goes().chain(&targets.report).collect();
         for (index, target) in all.iter().enumerate() {
             target.check(inputs, &all[..index])?;

@@ -69,6 +69,11 @@ pub struct KeyReader {
 }
 
 impl KeyReader {
+    /// The key's columns, and then the as-of column.
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().chain(self.time.as_ref().map(|time| &time.column))
+    }
+
     /// Fills `keys` for every record. Keys that differ from their cells are added to the batch's text.
     pub fn read(&self, batch: &mut Batch, keys: &mut Keys) -> Result<(), Fault> {
         dispatch!(Level::new(), simd => self.read_with(simd, batch, keys))
@@ -78,8 +83,7 @@ impl KeyReader {
     fn read_with<S: Simd>(&self, simd: S, batch: &mut Batch, keys: &mut Keys) -> Result<(), Fault> {
         let Keys { spans, hashes, times, parts, decoded, derived } = keys;
         parts.resize_with(self.columns.len() + usize::from(self.time.is_some()), Vec::new);
-        let time_column = self.time.as_ref().map(|time| &time.column);
-        for (column, part) in self.columns.iter().chain(time_column).zip(&mut *parts) {
+        for (column, part) in self.all_columns().zip(&mut *parts) {
             batch.cells(column, part)?;
             let syntax = batch.syntax_of(column);
             let (cells, text, len) = (PlainCells::of(syntax), batch.text.padded(), batch.text.len());

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
-use jiff::fmt::temporal::Pieces;
+use jiff::fmt::temporal::{DateTimeParser, Pieces};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
@@ -13,7 +13,7 @@ use crate::{Buffer, Column, Problem};
 
 /// A strftime format.
 #[derive(Clone, Debug)]
-pub struct DateFormat(String);
+pub struct DateFormat(Option<String>);
 
 /// A date and time, in UTC if it is zoned.
 struct Moment {
@@ -21,13 +21,32 @@ struct Moment {
     zoned: bool,
 }
 
+impl Moment {
+    /// Parses ISO 8601.
+    #[inline]
+    fn iso(text: &[u8]) -> Option<Self> {
+        let pieces = Pieces::parse(text).ok()?;
+        let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        let Some(offset) = pieces.to_numeric_offset() else { return Some(Self { civil, zoned: false }) };
+        let civil = if offset == Offset::UTC {
+            civil
+        } else {
+            Offset::UTC.to_datetime(offset.to_timestamp(civil).ok()?)
+        };
+        Some(Self { civil, zoned: true })
+    }
+}
+
 impl DateFormat {
+    /// For a side that has no format when the other has: it reads ISO 8601 alone.
+    pub const ISO: Self = Self(None);
+
     /// Checks that a format can be used to read dates, or says why not.
     pub fn new(format: &str) -> Result<Self, String> {
         let example = Timestamp::constant(981_173_106, 0).to_zoned(TimeZone::UTC);
         let written = jiff::fmt::strtime::format(format, &example).map_err(|error| error.to_string())?;
         BrokenDownTime::parse(format, &written).map_err(|error| error.to_string())?;
-        let format = Self(format.to_owned());
+        let format = Self(Some(format.to_owned()));
         if format.parses(written.as_bytes()) {
             Ok(format)
         } else {
@@ -42,7 +61,7 @@ impl DateFormat {
 
     fn parse(&self, text: &[u8]) -> Option<Moment> {
         // `%Y` would take the 24 of 01/02/24 for the year 24.
-        let mut fields = BrokenDownTime::parse(&self.0, text)
+        let mut fields = BrokenDownTime::parse(self.0.as_ref()?, text)
             .ok()
             .filter(|fields| !matches!(fields.year(), Some(2..100)))?;
         if fields.offset().is_some() || fields.timestamp().is_some() {
@@ -53,9 +72,11 @@ impl DateFormat {
         Some(Moment { civil: fields.to_datetime().ok()?, zoned: false })
     }
 
-    /// If `text` parses, appends it in ISO 8601, so that it also equals a key that is written so.
+    /// If `text` parses, by this format or as ISO 8601 with its hyphens, appends the one spelling of its moment.
     pub(super) fn write_iso(&self, text: &[u8], out: &mut Buffer) -> bool {
-        let iso = self.parse(text).map(|Moment { civil, zoned }| match zoned {
+        let moment =
+            self.parse(text).or_else(|| Moment::iso(Some(text).filter(|text| text.get(4) == Some(&b'-'))?));
+        let iso = moment.map(|Moment { civil, zoned }| match zoned {
             true => format!("{civil}Z"),
             false if civil.time() == Time::midnight() => civil.date().to_string(),
             false => civil.to_string(),
@@ -73,6 +94,8 @@ pub enum TimeKind {
     Unzoned,
     /// Times with a zone.
     Zoned,
+    /// Times of day without a date.
+    OfDay,
 }
 
 /// The greatest distance between two times that match.
@@ -123,14 +146,17 @@ impl TimeReader {
             time(since_epoch(moment.civil), moment.zoned)
         } else if let Some(number) = Number::parse(text) {
             (number.fixed().ok_or_else(|| Problem::TimeOutOfRange(shown()))?, TimeKind::Number)
+        } else if let Some(moment) = Moment::iso(text) {
+            time(since_epoch(moment.civil), moment.zoned)
         } else {
-            let pieces = Pieces::parse(text).map_err(|_| Problem::NotATime(shown()))?;
-            let (civil, offset) =
-                (pieces.date().to_datetime(pieces.time().unwrap_or_default()), pieces.to_numeric_offset());
-            time(
-                since_epoch(civil)
-                    - offset.map_or(SignedDuration::ZERO, |offset| offset.duration_since(Offset::UTC)),
-                offset.is_some(),
+            // The parser would drop an offset.
+            let of_day = DateTimeParser::new()
+                .parse_time(text)
+                .ok()
+                .filter(|_| !text.iter().any(|byte| b"+-".contains(byte)));
+            (
+                of_day.ok_or_else(|| Problem::NotATime(shown()))?.duration_since(Time::midnight()).as_nanos(),
+                TimeKind::OfDay,
             )
         };
         match *self.kind.get_or_init(|| kind) {

@@ -31,6 +31,7 @@ pub struct Listing {
 
 /// Lists a file, a pipe, `-`, a directory or a glob.
 pub fn list(input: &Path) -> Result<Listing> {
+    crate::error::refuse_url(input)?;
     let mut listing = Listing { name: shown(input), ..Listing::default() };
     if input == Path::new("-") {
         listing.parts.push(Part::standard_input()?);

@@ -212,15 +212,14 @@ impl Part {
                 spool.write(bytes)?;
                 stream.consume(len);
             }
-            self.replace_bytes(spool)?;
+            self.replace_bytes(spool.finish()?);
         }
         Ok(())
     }
 
     /// Has the part give other bytes under its name.
-    pub fn replace_bytes(&mut self, spool: Spool) -> Result<()> {
-        self.body = Body::Spooled(spool.finish()?);
-        Ok(())
+    pub fn replace_bytes(&mut self, bytes: Ranged) {
+        self.body = Body::Spooled(bytes);
     }
 
     /// Fails if the file is not as it was when it was listed.

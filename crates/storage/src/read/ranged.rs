@@ -28,6 +28,7 @@ impl ReadAt for Vec<u8> {
 #[derive(Clone)]
 pub struct Ranged {
     source: Arc<dyn ReadAt>,
+    start: u64,
     len: u64,
     position: u64,
     counter: Arc<AtomicU64>,
@@ -35,7 +36,12 @@ pub struct Ranged {
 
 impl Ranged {
     pub(super) fn new(source: Arc<dyn ReadAt>, len: u64) -> Self {
-        Self { source, len, position: 0, counter: Arc::default() }
+        Self { source, start: 0, len, position: 0, counter: Arc::default() }
+    }
+
+    /// Some of the bytes.
+    pub fn slice(&self, range: std::ops::Range<u64>) -> Self {
+        Self { start: self.start + range.start, len: range.end - range.start, position: 0, ..self.clone() }
     }
 
     /// The number of bytes.
@@ -55,7 +61,7 @@ impl Ranged {
     /// Fills `into` from `offset`.
     pub fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
         self.counter.fetch_add(into.len() as u64, Relaxed);
-        self.source.read_at(offset, into)
+        self.source.read_at(self.start + offset, into)
     }
 }
 
@@ -114,8 +120,14 @@ impl Spool {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Result<Ranged> {
-        let len = self.written + self.pending.len() as u64;
+    /// The number of bytes so far.
+    pub fn size(&self) -> u64 {
+        self.written + self.pending.len() as u64
+    }
+
+    /// All the bytes.
+    pub fn finish(self) -> Result<Ranged> {
+        let len = self.size();
         let Some(file) = self.file else { return Ok(Ranged::new(Arc::new(self.pending), len)) };
         self.space.write(&file, self.written, &self.pending)?;
         Ok(Ranged::new(Arc::new(file), len))

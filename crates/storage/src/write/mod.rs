@@ -59,6 +59,11 @@ impl Output {
         self.target.is_stream()
     }
 
+    /// Whether its reader may stop the run by closing it.
+    pub fn may_be_closed(&self) -> bool {
+        self.target.is_main
+    }
+
     /// In a directory, starts the next part.
     pub fn next_part(&mut self) -> Result<()> {
         match &mut self.body {
@@ -70,7 +75,11 @@ impl Output {
     /// Does all of a commit that is slow or likely to fail. With several outputs, seal each before any commit.
     pub fn seal(&mut self) -> Result<()> {
         let sealed = match &mut self.body {
-            Body::Stream(_) | Body::Relay(_) => Ok(()),
+            Body::Stream(_) => Ok(()),
+            Body::Relay(relay) => {
+                relay.end();
+                Ok(())
+            }
             Body::File(file) => file.seal(self.target.path()),
             Body::Directory(directory) => directory.seal(),
         };

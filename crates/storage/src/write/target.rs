@@ -19,6 +19,7 @@ pub struct Target {
     pub(super) typed: PathBuf,
     pub(super) place: Place,
     pub(super) overwrite: bool,
+    pub(super) is_main: bool,
 }
 
 /// Paths here are absolute and hold no link.
@@ -37,11 +38,11 @@ impl Target {
         let typed = PathBuf::from("standard output");
         let file = os::standard_stream(io::stdout()).context("write", &typed)?;
         os::widen_pipe(&file);
-        Ok(Self { typed, place: Place::Stream(Arc::new(file)), overwrite: false })
+        Ok(Self { typed, place: Place::Stream(Arc::new(file)), overwrite: false, is_main: false })
     }
 
     pub(crate) fn relay(name: &str, writer: RelayWriter) -> Self {
-        Self { typed: name.into(), place: Place::Relay(writer), overwrite: false }
+        Self { typed: name.into(), place: Place::Relay(writer), overwrite: false, is_main: true }
     }
 
     /// A file, or a directory if the path is one or ends with a separator. `overwrite` allows a directory
@@ -50,6 +51,7 @@ impl Target {
         if typed == Path::new("-") {
             return Self::standard_output();
         }
+        crate::error::refuse_url(typed)?;
         let ends_with_separator = typed.to_string_lossy().ends_with(std::path::is_separator);
         let metadata = typed.metadata().ok();
         let place = match resolve(typed).context("write", typed)? {
@@ -65,7 +67,12 @@ impl Target {
                 Place::Stream(Arc::new(OpenOptions::new().append(true).open(typed).context("write", typed)?))
             }
         };
-        Ok(Self { typed: typed.to_owned(), place, overwrite })
+        Ok(Self { typed: typed.to_owned(), place, overwrite, is_main: false })
+    }
+
+    /// The same target as a run's main one, whose reader may stop the run by closing it.
+    pub fn into_main(self) -> Self {
+        Self { is_main: true, ..self }
     }
 
     /// Its name, fit to print.
@@ -95,15 +102,17 @@ impl Target {
         }
     }
 
-    /// The regular file that is there now.
+    /// The file or pipe that is there now. Any number of outputs may go to a device, such as a terminal.
     fn existing_file(&self) -> Option<Handle> {
         let file = match &self.place {
             Place::Stream(file) => file.try_clone(),
             Place::File(path) => OpenOptions::new().append(true).open(path),
             Place::Directory(_) | Place::Relay(_) => return None,
         };
-        Handle::from_file(file.ok().filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()))?)
-            .ok()
+        Handle::from_file(
+            file.ok().filter(|file| file.metadata().is_ok_and(|metadata| !os::is_device(&metadata)))?,
+        )
+        .ok()
     }
 
     /// Refuses a target that is, holds or lies in an input or another output, and a directory that is in use.

@@ -20,6 +20,8 @@ pub(super) struct OpenPart<'a> {
     pub scanner: Arc<dyn Scanner>,
     pub origins: Vec<Origin>,
     pub encoding: &'static Encoding,
+    /// Where in its text the records start, and on which line.
+    pub start: u64,
     pub first_line: u64,
     pub skipped: u64,
 }
@@ -82,7 +84,15 @@ impl<'a> Chunks<'a> {
             return Ok(None);
         };
         let origins = input.origins(part, order.as_deref())?;
-        let open = OpenPart { part, scanner, origins, encoding: text.encoding, first_line: line, skipped };
+        let open = OpenPart {
+            part,
+            scanner,
+            origins,
+            encoding: text.encoding,
+            start: start as u64,
+            first_line: line,
+            skipped,
+        };
         let source = match text.body {
             Body::Ranged(ranged, offset) => {
                 let start = (offset + start as u64).min(ranged.size());

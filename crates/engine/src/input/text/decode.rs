@@ -102,6 +102,19 @@ impl Text {
         Ok(Self { head: Buffer::default(), complete: false, body, encoding, had_mark: mark > 0, codec })
     }
 
+    /// The text from `offset` on, of a part whose head has not been read.
+    pub fn into_stream(self, offset: u64) -> io::Result<impl BufRead> {
+        let stream: Box<dyn Read> = match self.body {
+            Body::Ranged(ranged, start) => {
+                Box::new(ranged.slice((start + offset).min(ranged.size())..ranged.size()))
+            }
+            Body::Stream(mut stream) => {
+                io::copy(&mut stream.by_ref().take(offset), &mut io::sink()).map(|_| stream)?
+            }
+        };
+        Ok(BufReader::with_capacity(256 << 10, stream))
+    }
+
     /// Makes the head `len` bytes long, or complete. A complete head ends with a line end.
     pub fn grow(&mut self, part: &Part, len: usize) -> Result<()> {
         let (have, wanted) = (self.head.len(), len.saturating_sub(self.head.len()));

@@ -200,7 +200,7 @@ fn reserve_decoder(part: &Part, first: bool, context: &mut Context) -> Result<()
     let needed = Codec::detect(part.path(), &head).map_or(0, |codec| codec.memory(&head));
     let budget = &mut context.budget;
     if first || needed > budget.decoder {
-        budget.set_aside(needed, || format!("{}: decompressing it", part.name()))?;
+        budget.require(needed, || format!("{}: decompressing it", part.name()))?;
         budget.decoder = budget.decoder.max(needed + (budget.memory / 8) as u64);
     }
     Ok(())

@@ -69,7 +69,7 @@ impl Place<'_> {
     pub fn too_long(&self, at: usize, budget: &Budget) -> Stop {
         let limit = words::size(budget.record as u64);
         let quotes = format!("an unclosed quote does that (see {})", self.side.option("no-quotes"));
-        self.at(at, &format!("the record is longer than the limit of {limit} (an eighth of --memory, at most 64 MiB); {quotes}"))
+        self.at(at, &format!("the record is longer than the limit of {limit} (an eighth of --memory for one right input, at most 64 MiB); {quotes}"))
     }
 
     /// An error that shows the start of the line, or the text around `at` in a long one.
@@ -125,6 +125,7 @@ pub(in crate::input) fn describe(problem: &Problem, encoding: &str) -> String {
                 TimeKind::Number => "a number",
                 TimeKind::Unzoned => "a time without a zone",
                 TimeKind::Zoned => "a time with a zone",
+                TimeKind::OfDay => "a time of day",
             });
             format!("--asof cannot compare {}, which is {kind}, with {first} that came before", quoted(value))
         }

@@ -14,11 +14,12 @@ mod json;
 mod scan;
 mod workbook;
 
+use std::io::BufRead;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use keyjoin_kernel::Batch;
 use keyjoin_kernel::scan::Scanner;
+use keyjoin_kernel::{Batch, Problem};
 use keyjoin_storage::read::{Bytes, Part};
 
 use self::decode::Text;
@@ -28,6 +29,7 @@ pub(super) use self::faults::describe;
 pub(super) use self::joined::open_joined;
 pub(super) use self::json::add_names;
 pub(super) use self::workbook::open_workbook;
+use super::{Input, Kind};
 use crate::context::Context;
 use crate::error::Result;
 
@@ -68,6 +70,41 @@ impl TextInput {
             Some(encoding) => Text::open(part, bytes, encoding, context.budget.decoder),
             None => Ok(Text::plain(bytes)),
         }
+    }
+
+    /// Reads ahead from an offset `inside` a quoted cell, and says what is wrong with the cell's end: nothing if
+    /// it closes as it should, or if the part cannot be read twice.
+    fn quoting_problem(
+        &self,
+        input: &Input,
+        part: &Part,
+        inside: u64,
+        context: &Context,
+    ) -> Result<Option<Problem>> {
+        let (Kind::Delimited(dialect), Some(_)) = (input.kind, part.size()) else { return Ok(None) };
+        let (mut text, mut after_quote) = (
+            self.text(part, part.peek()?, context)?
+                .into_stream(inside)
+                .map_err(|error| part.read_error(error))?,
+            false,
+        );
+        while let bytes @ [_, ..] = text.fill_buf().map_err(|error| part.read_error(error))? {
+            if after_quote && bytes[0] != b'"' {
+                return Ok((![dialect.delimiter, b'\n', b'\r'].contains(&bytes[0]))
+                    .then_some(Problem::TextAfterQuote));
+            }
+            let (quote, len) = (memchr::memchr(b'"', bytes), bytes.len());
+            after_quote = quote.is_some() && !after_quote;
+            text.consume(quote.map_or(len, |quote| quote + 1));
+        }
+        Ok((!after_quote).then_some(Problem::UnclosedQuote))
+    }
+
+    /// Fails if the first compressed block is corrupt. Its checksum comes long after the header that it garbles.
+    pub fn check_first_block(&self, parts: &[Part], context: &Context) -> Result<()> {
+        let part = &parts[self.sampled_part];
+        let mut text = self.text(part, part.peek()?, context)?;
+        if text.codec.is_some() { text.grow(part, 2 << 20) } else { Ok(()) }
     }
 
     pub fn is_joined(&self) -> bool {

@@ -24,8 +24,8 @@ struct Seam {
     taken: usize,
     /// The carry is not worth scanning again until it is this long. Doubling keeps a long record linear.
     retry_at: usize,
-    /// Some of this part's text is in a batch.
-    started: bool,
+    /// How much of this part's text is in batches.
+    bytes: u64,
     line: u64,
     batches: u64,
     scanned: Scanned,
@@ -53,6 +53,7 @@ struct Worker<S> {
 
 struct Scan<'a, F> {
     input: &'a Input,
+    text: &'a TextInput,
     pass: Pass<'a>,
     /// The size of a chunk with its overlap.
     window: usize,
@@ -69,7 +70,8 @@ impl TextInput {
     ) -> Result<Scanned> {
         let size = pass.context.budget.chunk(input.sample.longest_row, pass.growth);
         let overlap = (3 * input.sample.longest_row).max(512).min(size);
-        let scan = Scan { input, pass, window: size + overlap, seam: Turnstile::default(), visit };
+        let scan =
+            Scan { input, text: self, pass, window: size + overlap, seam: Turnstile::default(), visit };
         let mut chunks = Chunks::new(input, self, pass.context, size, overlap);
         let next = |worker: &mut Worker<S>| chunks.next(&mut worker.batch.text);
         share(input.threads_for(size, pass.context), next, |worker, mut chunk, ticket| {
@@ -118,7 +120,7 @@ impl<F> Scan<'_, F> {
         }
         let mut next = match attempt {
             Some((start, scanned))
-                if start + seam.pending().len() == chunk.overlap && seam.started != chunk.first =>
+                if start + seam.pending().len() == chunk.overlap && (seam.bytes == 0) == chunk.first =>
             {
                 let scanned =
                     scanned.map_err(|fault| self.error(chunk, seam.line, &batch.text, start, fault))?;
@@ -165,7 +167,7 @@ impl<F> Scan<'_, F> {
             len = len.min(pending).min(limit);
             batch.text.clear();
             batch.text.extend(&seam.pending()[..len]);
-            let window = self.window(0, len, !seam.started, chunk.last && len == pending);
+            let window = self.window(0, len, seam.bytes == 0, chunk.last && len == pending);
             let scanned = chunk.of.scanner.scan(batch, window);
             let scanned = scanned.map_err(|fault| self.error(chunk, seam.line, &batch.text, 0, fault))?;
             if scanned.end > 0 || window.last {
@@ -191,15 +193,21 @@ impl<F> Scan<'_, F> {
 
     /// Refuses the record that fills `batch`, or sets its first line aside if an unclosed quote is to blame.
     fn past_limit(&self, seam: &Seam, chunk: &Chunk, batch: &mut Batch) -> Result<scan::Scanned> {
-        let strict = Window { lenient: false, ..self.window(0, batch.text.len(), !seam.started, true) };
+        let strict = Window { lenient: false, ..self.window(0, batch.text.len(), seam.bytes == 0, true) };
         let problem = chunk.of.scanner.find_records(batch, strict).err().map(|fault| fault.problem);
-        match (problem, next_line(&batch.text, 0)) {
-            (Some(problem @ Problem::UnclosedQuote), Some(end)) if self.pass.context.lenient => {
-                let rejects = vec![Reject { text: 0..line_end(&batch.text, 0), problem }];
-                Ok(scan::Scanned { end, stopped_early: true, lines: 1, skipped: 0, rejects })
-            }
-            _ => Err(self.place(chunk, seam.line, &batch.text).too_long(0, &self.pass.context.budget)),
-        }
+        let (context, too_long) = (self.pass.context, || {
+            self.place(chunk, seam.line, &batch.text).too_long(0, &self.pass.context.budget)
+        });
+        let (Some(Problem::UnclosedQuote), Some(end), true) =
+            (problem, next_line(&batch.text, 0), context.lenient)
+        else {
+            return Err(too_long());
+        };
+        let inside = chunk.of.start + seam.bytes + batch.text.len() as u64;
+        let problem =
+            self.text.quoting_problem(self.input, chunk.of.part, inside, context)?.ok_or_else(too_long)?;
+        let rejects = vec![Reject { text: 0..line_end(&batch.text, 0), problem }];
+        Ok(scan::Scanned { end, stopped_early: true, lines: 1, skipped: 0, rejects })
     }
 
     /// Counts a batch at the seam and visits it, after passing the turn on if `pass`.
@@ -225,7 +233,7 @@ impl<F> Scan<'_, F> {
                 rejects.add(chunk.of.part.path(), line, &reason, &batch.text[reject.text.clone()])?;
             }
         }
-        seam.started |= scanned.end > *start;
+        seam.bytes += (scanned.end - start) as u64;
         seam.line += scanned.lines;
         seam.batches += 1;
         seam.scanned.rows += batch.rows() as u64;

@@ -30,39 +30,55 @@ pub(in crate::input) fn open_workbook(
     key: &[Name],
     context: &mut Context,
 ) -> Result<Opened> {
-    let mut sheets = Vec::new();
     // Excel keeps a lock file beside a workbook that is open.
     let is_lock =
         |part: &Part| part.path().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"));
-    for part in &mut listing.parts {
+    let (mut csv, mut ranges, mut first) = (Spool::new(&context.temp), Vec::new(), None);
+    for part in &listing.parts {
         if is_lock(part) || part.size() == Some(0) {
-            part.replace_bytes(Spool::new(&context.temp))?;
+            ranges.push(0..0);
             continue;
         }
         context.progress.begin(format!("reading {}", part.name()), None);
-        let (sheet, all, csv) = convert(part, options.sheet.as_deref(), side, context)?;
+        let sheet = convert(part, options.sheet.as_deref(), side, &mut csv, context)?;
         part.check_unchanged()?;
-        part.replace_bytes(csv)?;
-        sheets.push((sheet, all));
+        ranges.push(sheet.start..csv.size());
+        first.get_or_insert(sheet);
     }
+    let csv = csv.finish()?;
+    listing.parts.iter_mut().zip(ranges).for_each(|(part, range)| part.replace_bytes(csv.slice(range)));
     let as_csv = ReadOptions { delimiter: Some(b','), encoding: None, no_quotes: false, ..options.clone() };
     let mut opened = super::open(side, listing, &as_csv, Some(Format::Xlsx), key, context)?;
-    let Some((sheet, all)) = sheets.first() else { return Ok(opened) };
-    let header = opened.traits.description.rsplit(", ").next().unwrap_or_default();
-    opened.traits.description = format!("workbook, sheet {}, {header}", quoted(sheet));
-    opened.traits.advice = (all.len() > 1).then(|| {
-        format!("this is sheet {}, and {} chooses among {}", quoted(sheet), side.option("sheet"), listed(all))
-    });
+    if let Some(Sheet { name, among, .. }) = first {
+        opened.traits.description = format!("workbook, sheet {}", quoted(&name));
+        opened.traits.advice = (among.len() > 1).then(|| {
+            format!(
+                "this is sheet {}, and {} chooses among {}",
+                quoted(&name),
+                side.option("sheet"),
+                listed(&among)
+            )
+        });
+    }
     Ok(opened)
 }
 
-/// The sheet that was asked for, or the first that shows data, all the sheets, and its CSV.
+/// A sheet that has been written out.
+struct Sheet {
+    name: String,
+    among: Vec<String>,
+    /// Where its CSV starts.
+    start: u64,
+}
+
+/// Appends the sheet that was asked for, or the first that shows data, to `csv`.
 fn convert(
     part: &Part,
     wanted: Option<&str>,
     side: Side,
+    csv: &mut Spool,
     context: &Context,
-) -> Result<(String, Vec<String>, Spool)> {
+) -> Result<Sheet> {
     let corrupt = |error: keyjoin_columnar::Error| {
         let error = printable(&error.to_string());
         Error::Data(format!(
@@ -76,7 +92,7 @@ fn convert(
     context
         .budget
         .clone()
-        .set_aside(strings.saturating_mul(3), || format!("{}: reading the workbook", part.name()))?;
+        .require(strings.saturating_mul(3), || format!("{}: reading the workbook", part.name()))?;
     let mut workbook: Workbook = guarded(|| Ok(Xlsx::new(BufReader::new(bytes))?)).map_err(corrupt)?;
     let mut sheets: Vec<_> =
         workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).collect();
@@ -99,10 +115,10 @@ fn convert(
         // The columns that a sheet claims to use are usually right. If not, it is written again.
         let mut columns = None;
         loop {
-            let mut csv = Spool::new(&context.temp);
-            let written = guarded(|| write_sheet(&mut workbook, &name, columns, &mut csv));
+            let start = csv.size();
+            let written = guarded(|| write_sheet(&mut workbook, &name, columns, csv));
             match written.map_err(|error| error.downcast().map_or_else(corrupt, |spill| Error::Io(*spill)))? {
-                (assumed, Some(used)) if assumed == used => return Ok((name, all, csv)),
+                (assumed, Some(used)) if assumed == used => return Ok(Sheet { name, among: all, start }),
                 (_, None) => break,
                 (_, used) => columns = used,
             }

@@ -11,6 +11,7 @@ mod lone_key;
 mod pair;
 mod partition;
 mod runs;
+mod shares;
 mod sort;
 mod stream;
 

@@ -18,8 +18,8 @@ use super::left_shape;
 use super::lone_key::heaviest_key;
 use super::partition::{Partition, Partitioner, block_size, fan_out};
 use super::runs::{self, Runs, Tag};
+use super::shares::Shares;
 use super::stream::{Reader, Stream};
-use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::Result;
 use crate::join::load::Sizes;
@@ -46,23 +46,6 @@ pub(super) struct Joined {
     pub groups: Arc<SpillFile>,
     /// The number of distinct right keys.
     pub keys: u64,
-}
-
-/// How the memory for partitions is divided among threads, and within each.
-pub(super) struct Shares {
-    threads: usize,
-    pub table: usize,
-    buffers: usize,
-}
-
-impl Shares {
-    pub fn new(budget: &Budget, largest_entry: usize) -> Self {
-        let all = budget.for_partitions();
-        let threads = budget.threads.min(all / (4 * largest_entry + (4 << 20))).max(1);
-        let own = (all / threads).saturating_sub(3 * largest_entry).max(all / threads / 4);
-        // The rest is for the hashes of a table being built, and the list of its stored groups.
-        Self { threads, table: own / 8 * 5, buffers: own / 8 }
-    }
 }
 
 /// The runs that a pair's results go to.

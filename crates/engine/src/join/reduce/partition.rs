@@ -6,6 +6,7 @@ use keyjoin_kernel::key::{Hasher, partition_of};
 use keyjoin_kernel::table::{Shape, entries, table_size};
 use keyjoin_storage::spill::{SpillFile, SpillWriter};
 
+use super::shares::Shares;
 use super::stream::Stream;
 use crate::context::Context;
 use crate::error::Result;
@@ -76,7 +77,7 @@ impl Partitioner {
     pub fn for_table_of(bytes: Option<usize>, shape: Shape, context: &Context) -> Result<Self> {
         let budget = &context.budget;
         let bytes = bytes.unwrap_or(budget.table.saturating_mul(16));
-        let partitions = fan_out(bytes, super::pair::Shares::new(budget, 0).table, budget.spill_buffers);
+        let partitions = fan_out(bytes, Shares::new(budget, 0).table, budget.spill_buffers);
         Self::new(partitions, shape, context.hasher, budget.spill_buffers, context)
     }
 
