@@ -71,7 +71,6 @@ DUCKDB_ONLY = {
     "hugeint": "i::HUGEINT",
     "map of lists": "MAP {i: [i]}",
     "null": "NULL",
-    "variant": "i::VARIANT",
 }
 ARROW_ONLY = {
     "float16": pa.array([1.5, None, -2.0], pa.float16()),
@@ -241,8 +240,9 @@ def test_polars_types(db, tmp_path):
     assert (back.schema, back.rows()) == (frame.schema, frame.rows())
 
 
-def test_intervals_are_refused_rather_than_changed(db, tmp_path):
-    path = by_duckdb(db, "SELECT 1 k, INTERVAL '1 month 2 days' span", tmp_path / "in.parquet")
+@pytest.mark.parametrize("value", ["INTERVAL '1 month 2 days'", "1::VARIANT"])
+def test_types_that_would_change_are_refused(db, tmp_path, value):
+    path = by_duckdb(db, f"SELECT 1 k, {value} v", tmp_path / "in.parquet")
     assert "--select" in failure(*alone(path, "k"), "--to", "csv")
     assert as_csv(*alone(path, "k"), "--select", "k") == [["k"], ["1"]]
 
@@ -261,11 +261,14 @@ def test_compression_and_encodings(db, tmp_path, options):
     assert_passes_through(db, path, tmp_path)
 
 
-def test_int96_with_nanoseconds_after_the_first_rows(tmp_path):
+def test_int96_nanoseconds_are_kept_or_refused(tmp_path):
     table = pa.table({"k": [0, 1], "t": pa.array([0, 123456789], pa.timestamp("ns"))})
     path = tmp_path / "in.parquet"
-    pq.write_table(table, path, use_deprecated_int96_timestamps=True, row_group_size=1)
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True)
     assert as_json(*alone(path, "k"))[1]["t"] == "1970-01-01T00:00:00.123456789"
+    # The first row group now shows no need of nanoseconds.
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, row_group_size=1)
+    assert "INT96" in failure(*alone(path, "k"), "--to", "jsonl")
 
 
 SPELLINGS = [

@@ -42,7 +42,7 @@ pub(super) fn block_size(memory: usize, streams: usize) -> usize {
 
 /// How many partitions make a table of `bytes` fit in `room`, as far as their buffers fit in `memory`.
 pub(super) fn fan_out(bytes: usize, room: usize, memory: usize) -> usize {
-    let needed = bytes.div_ceil(room * 2 / 3);
+    let needed = bytes.div_ceil((room * 2 / 3).max(1));
     let cached = bytes.div_ceil(CACHED_TABLE).min(memory / (4 * LEAST_BLOCK));
     needed.max(cached).clamp(2, (memory / LEAST_BLOCK).clamp(2, 4096))
 }
