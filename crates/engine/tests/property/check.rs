@@ -5,81 +5,150 @@ use std::ops::Range;
 use std::path::Path;
 
 use fastrand::Rng;
-use keyjoin_engine::{Counts, Format, How, Keep, Options, Progress, Report, RightSource};
+use keyjoin_engine::{Counts, Error, Format, Options, Progress, ReadOptions, Report, Right, RightSource};
 
-use crate::generate::{self, Mode, Shape};
-use crate::naive::{Column, Projection, Query, Side};
-use crate::table::Table;
+use crate::compare::Reading;
+use crate::generate::{self, Job, Mode, Shape, Step};
+use crate::naive::{Column, INDICATOR, Projection, Side};
+use crate::table::{Table, convert};
 
-const KINDS: [How; 6] = [How::Inner, How::Left, How::Right, How::Full, How::Semi, How::Anti];
-const KEEPS: [Option<Keep>; 3] = [None, Some(Keep::First), Some(Keep::Last)];
-
-/// Checks one join for each seed, in every mode. Any 18 seeds in a row have every kind with every `keep`.
+/// Checks one job for each seed, in every mode, and returns the runs that rightly passed their checks.
 pub fn joins(shape: &Shape, seeds: Range<usize>) -> Vec<(Mode, Report)> {
     seeds.flat_map(|seed| join(shape, seed)).collect()
 }
 
-fn join(shape: &Shape, seed: usize) -> [(Mode, Report); 5] {
-    let (rng, folder) = (&mut Rng::with_seed(seed as u64), tempfile::tempdir().unwrap());
-    let tables = generate::tables(shape, rng);
-    let query = generate::query(&tables, KINDS[seed % 6], KEEPS[seed / 6 % 3], rng);
-    let format = generate::format(rng);
-    let mut expected = query.join(&tables.left, &tables.right);
-    expected.left.skipped = tables.left.save(&folder.path().join("left"), rng);
-    expected.right.skipped = tables.right.save(&folder.path().join("right"), rng);
-    let expected_records = records_of(&expected.table, format);
+fn join(shape: &Shape, seed: usize) -> Vec<(Mode, Report)> {
+    let rng = &mut Rng::with_seed(seed as u64);
+    let (mut job, folder) = (generate::job(shape, seed, rng), tempfile::tempdir().unwrap());
+    job.steps[0].expected.left.skipped = job.left.save(&folder.path().join("left"), rng);
+    for (index, step) in job.steps.iter_mut().enumerate() {
+        step.expected.right.skipped = step.right.save(&folder.path().join(format!("right{index}")), rng);
+    }
+    let steps: Vec<_> = job.steps.iter().map(|step| (step.right.format, &step.query)).collect();
+    let described = format!("seed {seed}: {:?} to {:?}, with {steps:?}", job.left.format, job.format);
 
-    let mut first_bytes = None;
-    generate::modes(rng).map(|mode| {
-        let (left, right) = (tables.left.format, tables.right.format);
-        let case = format!("seed {seed}: {left:?} and {right:?} to {format:?}\n{query:?}\n{mode:?}");
-        let options = options(folder.path(), &query, format, mode);
-        let report = keyjoin_engine::run(&options, &Progress::default());
-        let report = report.unwrap_or_else(|error| panic!("{error}\n{case}"));
-        let text = output(options.output.path.as_deref().unwrap(), format);
-
-        let (mut found, mut wanted) = (records_in(&text, format), expected_records.clone());
-        if mode.unordered {
-            found.sort();
-            wanted.sort();
-        }
-        for index in 0..found.len().max(wanted.len()) {
-            assert_eq!(found.get(index), wanted.get(index), "record {index} of {case}");
-        }
+    let (mut first_text, mut runs) = (None, Vec::new());
+    for mode in generate::modes(rng) {
+        let (case, outputs) = (format!("{described}\n{mode:?}"), tempfile::tempdir().unwrap());
+        let options = options(folder.path(), outputs.path(), &job, mode);
+        let report = match (keyjoin_engine::run(&options, &Progress::default()), passes_checks(&job)) {
+            (Ok(report), true) => report,
+            (Err(Error::Check(_)), false) => {
+                assert_eq!(fs::read_dir(outputs.path()).unwrap().count(), 0, "files are left by {case}");
+                continue;
+            }
+            (ended, passes) => panic!("{ended:?}, where the checks' verdict is {passes}\n{case}"),
+        };
+        let expected = &job.steps.last().unwrap().expected.table;
+        let text = assert_holds(options.output.path.as_deref().unwrap(), job.format, expected, mode, &case);
         assert!(
-            mode.unordered || *first_bytes.get_or_insert_with(|| text.clone()) == text,
+            mode.unordered || *first_text.get_or_insert_with(|| text.clone()) == text,
             "other bytes in {case}"
         );
-
-        let nameless = |counts: &Counts| Counts { name: String::new(), ..counts.clone() };
-        // A join that filters the right side does not count its repeated keys.
-        let duplicate_keys = report.right[0].duplicate_keys.and(expected.right.duplicate_keys);
-        assert_eq!(nameless(&report.left), expected.left, "{case}");
-        assert_eq!(nameless(&report.right[0]), Counts { duplicate_keys, ..expected.right.clone() }, "{case}");
-        assert_eq!(report.rows_out, expected.table.rows.len() as u64, "{case}");
+        for (right, step) in options.rights.iter().zip(&job.steps) {
+            for (path, table) in
+                [&right.unmatched_left, &right.unmatched_right].iter().zip(&step.expected.unmatched)
+            {
+                if let Some(path) = path {
+                    let format = if path.extension().is_some() { job.format } else { table.format };
+                    assert_holds(path, format, table, mode, &format!("{path:?} of {case}"));
+                }
+            }
+        }
+        assert_counts(&report, &job.steps, &case);
+        assert_eq!(report.rows_out, expected.rows.len() as u64, "{case}");
         assert!(mode.strategy.is_none_or(|strategy| strategy == report.strategy), "{case}");
-        (mode, report)
+        runs.push((mode, report));
+    }
+    runs
+}
+
+fn passes_checks(job: &Job) -> bool {
+    job.steps.iter().all(|Step { expected, .. }| {
+        let Counts { rows, matched, .. } = expected.left;
+        job.validate.is_none_or(|rule| expected.satisfies(rule))
+            && job.min_match.is_none_or(|percent| 100 * matched >= percent as u64 * rows)
     })
 }
 
-fn options(folder: &Path, query: &Query, format: Format, mode: Mode) -> Options {
+fn assert_counts(report: &Report, steps: &[Step], case: &str) {
+    let bare = |counts: &Counts| Counts {
+        name: String::new(),
+        commonest_unmatched: Vec::new(),
+        probed: None,
+        ..counts.clone()
+    };
+    assert_eq!(bare(&report.left), steps[0].expected.left, "{case}");
+    assert_eq!(report.right.len(), steps.len(), "{case}");
+    for (right, Step { expected, .. }) in report.right.iter().zip(steps) {
+        // A join that filters the right side does not count its repeated keys.
+        let duplicate_keys = right.duplicate_keys.and(expected.right.duplicate_keys);
+        assert_eq!(bare(right), Counts { duplicate_keys, ..expected.right.clone() }, "{case}");
+        assert_eq!(bare(right.probed.as_deref().unwrap_or(&report.left)), expected.left, "{case}");
+    }
+}
+
+/// Compares an output with a table, and returns its text.
+fn assert_holds(path: &Path, format: Format, table: &Table, mode: Mode, case: &str) -> String {
+    let text = if format == Format::Parquet {
+        let json = tempfile::NamedTempFile::new().unwrap();
+        convert(path, &table.names[0], json.path(), Format::Jsonl);
+        fs::read_to_string(json.path()).unwrap()
+    } else {
+        output(path, format)
+    };
+    let (mut found, mut wanted) = (records_in(&text, format), records_of(table, format));
+    if mode.unordered {
+        found.sort();
+        wanted.sort();
+    }
+    for index in 0..found.len().max(wanted.len()) {
+        assert_eq!(found.get(index), wanted.get(index), "record {index} of {case}");
+    }
+    text
+}
+
+fn options(inputs: &Path, outputs: &Path, job: &Job, mode: Mode) -> Options {
+    let read = |reading: &Reading| ReadOptions {
+        date_format: reading.date_format.map(str::to_owned),
+        nulls: reading.nulls.clone(),
+        ..ReadOptions::default()
+    };
+    let pair = |(left, right): &(String, String)| format!("{left}={right}");
+    let right = |(index, Step { query, .. }): (usize, &Step)| {
+        // Without an extension a file has its input's format, but a later join's left rows are in no file.
+        let extension = if index == 0 { String::new() } else { format!(".{:?}", job.format).to_lowercase() };
+        Right {
+            source: RightSource::Path(inputs.join(format!("right{index}"))),
+            read: read(&query.readings[1]),
+            on: query.on.iter().map(pair).reduce(|all, next| format!("{all},{next}")),
+            as_of: query.as_of.as_ref().map(|as_of| pair(&as_of.names)),
+            how: query.how,
+            unmatched_left: job.unmatched_files.then(|| outputs.join(format!("left{index}{extension}"))),
+            unmatched_right: job.unmatched_files.then(|| outputs.join(format!("right{index}"))),
+        }
+    };
+    let (first, last) = (&job.steps[0].query, &job.steps.last().unwrap().query);
     let mut options = Options {
-        left: folder.join("left"),
-        keep: query.keep,
-        exact: query.exact,
+        left: inputs.join("left"),
+        left_read: read(&first.readings[0]),
+        rights: job.steps.iter().enumerate().map(right).collect(),
+        keep: first.keep,
+        keys: first.rules,
+        direction: first.as_of.as_ref().map(|as_of| as_of.direction),
+        tolerance: first.as_of.as_ref().and_then(|as_of| as_of.tolerance.clone()),
+        validate: job.validate,
+        min_match: job.min_match,
         strategy: mode.strategy,
         threads: Some(mode.threads),
-        memory: Some(64 << 20),
+        memory: Some(job.steps.len() as u64 * (64 << 20)),
         unordered: mode.unordered,
         strain: mode.strain,
         ..Options::default()
     };
-    let pairs: Vec<String> = query.on.iter().map(|(left, right)| format!("{left}={right}")).collect();
-    options.right.source = RightSource::Path(folder.join("right"));
-    options.right.on = Some(pairs.join(","));
-    options.right.how = query.how;
-    options.columns.fill = query.fill.clone();
-    match &query.projection {
+    options.columns.fill = last.fill.clone();
+    options.columns.indicator = last.indicator.then(|| INDICATOR.to_owned());
+    match &last.projection {
         Projection::Merge => {}
         Projection::Replace { left, right } => options.columns.replace = Some(format!("{left}={right}")),
         Projection::Select(columns) => {
@@ -89,9 +158,9 @@ fn options(folder: &Path, query: &Query, format: Format, mode: Mode) -> Options 
             options.columns.select = Some(columns.iter().map(item).collect::<Vec<_>>().join(","));
         }
     }
-    options.output.path = Some(folder.join(if mode.strain.part_bytes.is_some() { "parts/" } else { "file" }));
-    options.output.overwrite = mode.strain.part_bytes.is_some();
-    options.output.format = Some(format);
+    options.output.path =
+        Some(outputs.join(if mode.strain.part_bytes.is_some() { "parts/" } else { "file" }));
+    options.output.format = Some(job.format);
     options
 }
 
@@ -111,7 +180,7 @@ fn output(path: &Path, format: Format) -> String {
 
 /// CSV as cells, since its quoting is not promised; JSON as whole lines.
 fn records_in(text: &str, format: Format) -> Vec<Vec<String>> {
-    if format == Format::Jsonl {
+    if format != Format::Csv {
         return text.lines().map(|line| vec![line.to_owned()]).collect();
     }
     let reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes());
@@ -119,7 +188,9 @@ fn records_in(text: &str, format: Format) -> Vec<Vec<String>> {
 }
 
 fn records_of(table: &Table, format: Format) -> Vec<Vec<String>> {
-    if format == Format::Jsonl {
+    if format == Format::Parquet {
+        return table.rows.iter().map(|row| vec![row.as_strings(&table.names).json()]).collect();
+    } else if format == Format::Jsonl {
         return table.rows.iter().map(|row| vec![row.json()]).collect();
     }
     let rows =

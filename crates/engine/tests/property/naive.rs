@@ -3,8 +3,9 @@
 //! Each rule has one place: [`Query::key`] says which keys are equal, [`Query::partners`] which right rows a
 //! left row takes, and [`Query::columns`] what is written. The result is a table, so it can be joined again.
 
-use keyjoin_engine::{Counts, How, Keep};
+use keyjoin_engine::{Counts, How, Keep, KeyOptions, Validate};
 
+use crate::compare::{self, AsOf, Reading};
 use crate::table::{Cell, Row, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,33 +36,53 @@ pub struct Query {
     pub on: Vec<(String, String)>,
     pub how: How,
     pub keep: Option<Keep>,
-    pub exact: bool,
+    pub as_of: Option<AsOf>,
+    pub rules: KeyOptions,
+    /// The left's and the right's.
+    pub readings: [Reading; 2],
+    pub indicator: bool,
     pub projection: Projection,
     pub fill: Option<String>,
 }
+
+pub const INDICATOR: &str = "origin";
 
 pub struct Joined {
     pub table: Table,
     pub left: Counts,
     pub right: Counts,
+    /// The left's and the right's rows that matched nothing.
+    pub unmatched: [Table; 2],
+    /// How many keys repeat on the left and on the right.
+    repeats: [u64; 2],
 }
 
-/// None matches nothing.
-type Key = Option<Vec<String>>;
+impl Joined {
+    pub fn satisfies(&self, rule: Validate) -> bool {
+        let [left, right] = self.repeats;
+        (left == 0 || rule == Validate::ManyToOne) && (right == 0 || rule == Validate::OneToMany)
+    }
+}
+
+/// The parts of a key, and its time, which is 0 unless the join is as-of. None matches nothing.
+type Key = Option<(Vec<String>, f64)>;
 
 impl Query {
     fn key(&self, side: Side, row: &Row) -> Key {
-        let part = |(left, right): &(String, String)| {
-            let text = row.text(if side == Side::Left { left } else { right });
-            // The tables hold no other decomposed letter.
-            let text = if self.exact { text.to_owned() } else { text.trim().replace("e\u{301}", "é") };
-            Some(text).filter(|text| !text.is_empty())
-        };
-        self.on.iter().map(part).collect()
+        let text = |(left, right): &(String, String)| row.text(if side == Side::Left { left } else { right });
+        let part = |names| compare::key_part(text(names), self.rules, &self.readings[side as usize]);
+        let time = self.as_of.as_ref().map_or(Some(0.0), |as_of| compare::time(text(&as_of.names)));
+        self.on.iter().map(part).collect::<Option<_>>().zip(time)
     }
 
     fn partners(&self, key: &Key, right_keys: &[Key]) -> Vec<usize> {
-        let mut equal = (0..right_keys.len()).filter(|&row| key.is_some() && right_keys[row] == *key);
+        let Some((parts, time)) = key else { return Vec::new() };
+        let mut equal = (0..right_keys.len())
+            .filter(|&row| right_keys[row].as_ref().is_some_and(|(own, _)| own == parts));
+        if let Some(as_of) = &self.as_of {
+            let timed = equal.map(|row| (row, right_keys[row].as_ref().unwrap().1));
+            return Vec::from_iter(as_of.choose(*time, timed));
+        }
         match self.keep {
             None => equal.collect(),
             Some(Keep::First) => Vec::from_iter(equal.next()),
@@ -116,7 +137,14 @@ impl Query {
                 (column.side == Side::Right, place)
             });
         }
-        Row(columns.into_iter().filter_map(|column| Some((column.name.clone(), cell(column)?))).collect())
+        let cells = columns.into_iter().filter_map(|column| Some((column.name.clone(), cell(column)?)));
+        let origin = match (left, right) {
+            (None, _) => "right_only",
+            (_, None) if self.how != How::Semi => "left_only",
+            _ => "both",
+        };
+        let indicator = self.indicator.then(|| (INDICATOR.to_owned(), Cell::Text(origin.to_owned())));
+        Row(cells.chain(indicator).collect())
     }
 
     pub fn join(&self, left: &Table, right: &Table) -> Joined {
@@ -149,9 +177,20 @@ impl Query {
                 }
             }
         }
-        let names = columns.into_iter().map(|column| column.name).collect();
+        let indicator = self.indicator.then(|| INDICATOR.to_owned());
+        let names = columns.into_iter().map(|column| column.name).chain(indicator).collect();
+        let unmatched = |table: &Table, matched: &[bool]| {
+            let rows = table.rows.iter().zip(matched).filter(|(_, matched)| !**matched);
+            Table {
+                format: table.format,
+                names: table.names.clone(),
+                rows: rows.map(|(row, _)| row.clone()).collect(),
+            }
+        };
         Joined {
             table: Table { format: left.format, names, rows },
+            unmatched: [unmatched(left, &left_matched), unmatched(right, &right_matched)],
+            repeats: [duplicate_keys(&left_keys), duplicate_keys(&right_keys)],
             left: counts(&left_keys, &left_matched),
             right: Counts {
                 duplicate_keys: Some(duplicate_keys(&right_keys)),
@@ -168,7 +207,7 @@ fn counts(keys: &[Key], matched: &[bool]) -> Counts {
 }
 
 fn duplicate_keys(keys: &[Key]) -> u64 {
-    let mut keys: Vec<_> = keys.iter().flatten().collect();
+    let mut keys: Vec<_> = keys.iter().flatten().map(|(parts, _)| parts).collect();
     keys.sort();
     keys.chunk_by(|a, b| a == b).filter(|equal| equal.len() > 1).count() as u64
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use keyjoin_engine::Format;
+use keyjoin_engine::{Format, How, Options, Progress, Right, RightSource};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
@@ -50,6 +50,30 @@ impl Row {
             self.0.iter().map(|(name, cell)| format!("\"{name}\":{}", cell.json())).collect();
         format!("{{{}}}", members.join(","))
     }
+
+    /// The row as Parquet holds it when it is made from text: a string or null in every column.
+    pub fn as_strings(&self, names: &[String]) -> Self {
+        let cell = |name| match self.get(name) {
+            None | Some(Cell::Null) => Cell::Null,
+            Some(cell) => Cell::Text(cell.text().to_owned()),
+        };
+        Self(names.iter().map(|name| (name.clone(), cell(name))).collect())
+    }
+}
+
+/// Rewrites a table that has a column `name` in another format, by an anti join with no rows.
+pub fn convert(from: &Path, name: &str, to: &Path, format: Format) {
+    let folder = tempfile::tempdir().unwrap();
+    let nothing = folder.path().join("nothing.csv");
+    fs::write(&nothing, "nothing\n").unwrap();
+    let (source, on) = (RightSource::Path(nothing), Some(format!("{name}=nothing")));
+    let rights = vec![Right { source, on, how: How::Anti, ..Right::default() }];
+    let mut options =
+        Options { left: from.into(), rights, threads: Some(1), memory: Some(64 << 20), ..Options::default() };
+    options.output.path = Some(folder.path().join("converted"));
+    options.output.format = Some(format);
+    keyjoin_engine::run(&options, &Progress::default()).unwrap_or_else(|error| panic!("{from:?}: {error}"));
+    fs::copy(options.output.path.unwrap(), to).unwrap();
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +88,7 @@ impl Table {
     pub fn save(&self, path: &Path, rng: &mut Rng) -> u64 {
         let mut blank_lines = 0;
         if rng.u8(..3) > 0 {
-            fs::write(path, self.text(&self.names, &self.rows, &mut blank_lines, rng)).unwrap();
+            self.write(path, &self.names, &self.rows, &mut blank_lines, rng);
             return blank_lines;
         }
         fs::create_dir(path).unwrap();
@@ -72,8 +96,7 @@ impl Table {
         let (mut names, mut rest) = (self.names.clone(), &self.rows[..]);
         for number in 0.. {
             let rows = rest.split_off(..rng.usize(1..=1 + self.rows.len() / 2).min(rest.len())).unwrap();
-            fs::write(path.join(format!("part-{number:04}")), self.text(&names, rows, &mut blank_lines, rng))
-                .unwrap();
+            self.write(&path.join(format!("part-{number:04}")), &names, rows, &mut blank_lines, rng);
             if rest.is_empty() {
                 break;
             } else if rng.bool() {
@@ -82,6 +105,16 @@ impl Table {
             }
         }
         blank_lines
+    }
+
+    fn write(&self, path: &Path, names: &[String], rows: &[Row], blank_lines: &mut u64, rng: &mut Rng) {
+        if self.format != Format::Parquet {
+            return fs::write(path, self.text(names, rows, blank_lines, rng)).unwrap();
+        }
+        // JSON has nulls, but only CSV has columns without rows.
+        let lines: String = rows.iter().map(|row| row.as_strings(names).json() + "\n").collect();
+        fs::write(path, if rows.is_empty() { names.join(",") } else { lines }).unwrap();
+        convert(path, &names[0], path, Format::Parquet);
     }
 
     fn text(&self, names: &[String], rows: &[Row], blank_lines: &mut u64, rng: &mut Rng) -> String {
