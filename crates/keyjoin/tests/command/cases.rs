@@ -25,6 +25,9 @@ macro_rules! topics {
 }
 
 topics!(
+    as_of,
+    chains,
+    checks,
     columns,
     command,
     dialects,
@@ -36,7 +39,9 @@ topics!(
     json,
     keys,
     kinds,
-    places
+    places,
+    relaxed,
+    warnings
 );
 
 const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases");

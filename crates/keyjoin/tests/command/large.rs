@@ -89,3 +89,20 @@ fn each_limit_is_an_error_that_names_it() {
         }
     }
 }
+
+#[test]
+fn long_keys_that_differ_in_one_place() {
+    // Keys over 1 KiB are compared by a hash.
+    for half in [511, 512, 513, 40_000] {
+        let key = |middle: &str| format!("{0}{middle}{0}", "k".repeat(half));
+        let folder = Folder::new()
+            .with("a.csv", format!("k,x\n{},1\n{},2\n{},3\n", key("a"), key("B"), key("c")))
+            .with("b.csv", format!("k,y\n{},4\n {} ,5\n{},6\n", key("b"), key("a"), key("d")));
+        for mode in MODES {
+            let rows =
+                |more| folder.run(&format!("a.csv b.csv --on k --select x,y --quiet {more} {mode}")).output();
+            assert_eq!(rows(""), "x,y\n1,5\n");
+            assert_eq!(rows("--ignore-case"), "x,y\n1,5\n2,4\n");
+        }
+    }
+}
