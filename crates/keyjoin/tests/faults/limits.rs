@@ -79,9 +79,10 @@ fn a_header_may_have_100_000_columns_and_no_more() {
         let run = |columns: usize| {
             let names: String = (1..columns).map(|column| format!(",c{column}")).collect();
             fs::write(scene.path("left.csv"), format!("k{names}\n1{}\n", ",v".repeat(columns - 1))).unwrap();
-            Ended::of(
-                &mut scene.replacing(&[], "left.csv right.csv --on k --select k,b --strategy reduce-side"),
-            )
+            Ended::of(&mut scene.replacing(
+                &[],
+                "left.csv right.csv --on k --select k,b --strategy reduce-side --memory 512M",
+            ))
         };
         scene.assert_harmless(&run(100_001), 1, &["left.csv:1:", "100,000 columns"]);
         run(100_000).assert_success();

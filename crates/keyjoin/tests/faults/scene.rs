@@ -136,9 +136,10 @@ impl Scene {
         self.put(&self.place.earlier());
     }
 
-    /// A command whose output is as `arguments` say.
+    /// A command whose output is as `arguments` say, and whose memory is the least unless they say that too.
     pub fn command(&self, wrapper: &[&str], arguments: &str) -> Command {
-        keyjoin(self.root.path(), wrapper, &format!("{arguments} --memory 32M --temp-dir spill"))
+        let memory = if arguments.contains("--memory") { "" } else { "--memory 32M" };
+        keyjoin(self.root.path(), wrapper, &format!("{arguments} {memory} --temp-dir spill"))
     }
 
     /// A command that replaces the earlier output.

@@ -17,6 +17,9 @@ pub const LONGEST: usize = LIMIT * MIB / 8 - 64;
 /// A limit under which nothing here spills.
 const AMPLE: usize = 8192;
 
+/// A debug build keeps this much more code resident than a release build, which the limit is made for.
+const DEBUG_CODE: usize = if cfg!(debug_assertions) { 7 * MIB } else { 0 };
+
 /// A directory of inputs.
 pub struct Inputs(TempDir);
 
@@ -67,6 +70,10 @@ impl Inputs {
             piped: None,
             pause: Duration::ZERO,
         }
+    }
+
+    pub fn digest(&self, name: &str) -> Digest {
+        Digest::of(File::open(self.path(name)).unwrap(), Duration::ZERO)
     }
 
     /// The strategy in `report.json`.
@@ -138,7 +145,7 @@ impl Job<'_> {
         let (ended, digest) = self.run(&format!("--memory {}M", self.limit));
         let peak = ended.peak as f64 / MIB as f64;
         println!("peak {peak:5.1} of {} MiB: {}", self.limit, self.arguments);
-        assert!(ended.peak <= self.limit * MIB, "the peak was {peak:.1} MiB: {ended}");
+        assert!(ended.peak <= self.limit * MIB + DEBUG_CODE, "the peak was {peak:.1} MiB: {ended}");
         (ended, digest)
     }
 

@@ -7,6 +7,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod features;
+mod formats;
 mod hot_keys;
 mod job;
 mod shapes;

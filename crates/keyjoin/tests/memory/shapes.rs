@@ -70,12 +70,15 @@ fn longest_records_that_are_all_key() {
 #[test]
 fn longest_records_that_grow_when_quoted() {
     let inputs = Inputs::new();
-    inputs.table("quotes.csv", "k,v\n", 6, |text, row| {
-        write!(text, "{row},v")?;
-        repeat(text, "\"", LONGEST)?;
-        writeln!(text)
-    });
-    inputs.join("quotes.csv quotes.csv").check(1 + 6);
+    for (name, quotes) in [("fits.csv", LONGEST / 2), ("over.csv", LONGEST)] {
+        inputs.table(name, "k,v\n", 6, |text, row| {
+            write!(text, "{row},v")?;
+            repeat(text, "\"", quotes)?;
+            writeln!(text)
+        });
+    }
+    inputs.join("fits.csv fits.csv").check(1 + 6);
+    inputs.join("over.csv over.csv").bounded().0.assert_failure(1, &["over.csv:2:", "an eighth of --memory"]);
 }
 
 #[test]
@@ -91,14 +94,20 @@ fn longest_records_on_both_sides_compressed() {
 fn longest_records_that_grow_when_escaped() {
     let inputs = Inputs::new();
     // JSON takes six bytes for each of these.
-    inputs.table("controls.csv", "k,v\n", 3, |text, row| {
-        write!(text, "{row},")?;
-        repeat(text, "\x02", LONGEST)?;
-        writeln!(text)
-    });
+    for (name, controls) in [("fits.csv", LONGEST / 6), ("over.csv", LONGEST)] {
+        inputs.table(name, "k,v\n", 3, |text, row| {
+            write!(text, "{row},")?;
+            repeat(text, "\x02", controls)?;
+            writeln!(text)
+        });
+    }
     inputs.table("few.csv", "k,w\n", 3, |text, row| writeln!(text, "{row},w"));
-    inputs.join("controls.csv few.csv --to jsonl").check(3);
-    inputs.join("few.csv controls.csv --to jsonl").check(3);
+    inputs.join("fits.csv few.csv --to jsonl").check(3);
+    inputs.join("few.csv fits.csv --to jsonl").check(3);
+    for sides in ["over.csv few.csv", "few.csv over.csv"] {
+        let (ended, _) = inputs.join(&format!("{sides} --to jsonl")).bounded();
+        ended.assert_failure(1, &["over.csv:2:", "an eighth of --memory"]);
+    }
 }
 
 #[test]
@@ -138,7 +147,12 @@ fn a_thousand_columns() {
 
 #[test]
 fn the_most_columns() {
-    wide(100_000, 1, 20).join("wide.csv wide.csv").check(1 + 20);
+    let inputs = wide(100_000, 1, 20);
+    let job = inputs.join("wide.csv wide.csv");
+    let (refused, _) = job.bounded();
+    refused.assert_failure(1, &["100,000 columns", "--memory "]);
+    let named = refused.message.rsplit("--memory ").next().unwrap().trim().trim_end_matches('M');
+    Job { limit: named.parse().unwrap(), ..job }.check(1 + 20);
 }
 
 #[test]
