@@ -68,7 +68,8 @@ impl<'a> Splicer<'a> {
     }
 
     /// Appends the rows from `from` on, with their one entry in `entries` or else with `blank`. Stops at a
-    /// row with several entries, or once `out` holds `full` bytes, and returns the row that is next.
+    /// row with several entries, at one of more than `full` bytes, or once `out` holds that many, and returns the
+    /// row that is next.
     pub fn splice(
         &self,
         found: &[Found],
@@ -87,13 +88,33 @@ impl<'a> Splicer<'a> {
         })
     }
 
-    /// Appends one row with one entry.
+    /// Appends one row with one entry, unless it has more than `full` bytes.
     #[inline(always)]
-    pub fn push(&mut self, row: usize, entry: Entry, out: &mut Buffer) {
-        let start = out.len();
-        out.make_room(start + row_size(&self.left, row, entry));
+    pub fn push(&mut self, row: usize, entry: Entry, out: &mut Buffer, full: usize) -> bool {
+        let (start, size) = (out.len(), row_size(&self.left, row, entry));
+        if size > full.max(self.frame.bare_len) {
+            return false;
+        }
+        out.make_room(start + size);
         let end = write_row(&mut self.left, self.frame, row, entry, out.padded_mut(), start);
         out.set_len(end);
+        true
+    }
+
+    /// A row that is too long to be worth copying, as the slices that make it up.
+    pub fn slices<'e>(&self, row: usize, entry: Entry<'e>) -> Vec<&'e [u8]>
+    where
+        'a: 'e,
+    {
+        let pair = |(index, pair): (usize, &Pair<'a>)| {
+            [&pair.source[pair.spans[row].range()], &entry.0[entry.piece(index).range()]]
+        };
+        let mut slices: Vec<&[u8]> =
+            self.left.iter().enumerate().flat_map(pair).filter(|slice| !slice.is_empty()).collect();
+        if self.frame.braces {
+            slices.splice(..1, [b"{", &slices[0][1..]]);
+        }
+        slices
     }
 }
 
@@ -123,6 +144,9 @@ impl Job<'_> {
             let entry = found[row].as_one().map_or(blank, |offset| Entry(&entries[offset..]));
             let size = row_size(left, row, entry);
             if end + size + PADDING > bytes.len() {
+                if size > full {
+                    break;
+                }
                 out.make_room(end + size);
                 bytes = out.padded_mut();
             }

@@ -135,20 +135,25 @@ impl Writer<'_> {
             let mut splicer = Splicer::new(batch, rendered, &layout.frame);
             let mut row = 0;
             while row < found.len() {
-                if let Some(group) = found[row].as_many() {
-                    written -= 1;
-                    matches.for_each(group, |entry| {
-                        splicer.push(row, entry, out);
-                        written += 1;
-                        if out.len() < full { Ok(()) } else { outlet.flush(out, false) }
-                    })?;
-                    row += 1;
-                } else {
+                if found[row].as_many().is_none() {
                     row = splicer.splice(found, row, matches.entries(), blank, out, full);
-                    if out.len() >= full {
-                        outlet.flush(out, false)?;
+                }
+                let Some(&stopped_at) = found.get(row) else { break };
+                let mut push = |entry: Entry| match splicer.push(row, entry, out, full) {
+                    true if out.len() < full => Ok(()),
+                    true => outlet.flush(out, &[], false),
+                    false => outlet.flush(out, &splicer.slices(row, entry), false),
+                };
+                match stopped_at.as_many() {
+                    None => {
+                        push(stopped_at.as_one().map_or(blank, |offset| Entry(&matches.entries()[offset..])))?
+                    }
+                    Some(group) => {
+                        written -= 1;
+                        matches.for_each(group, |entry| push(entry).map(|()| written += 1))?;
                     }
                 }
+                row += 1;
             }
         }
         rows_out.fetch_add(written, Relaxed);
@@ -156,18 +161,22 @@ impl Writer<'_> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.outlet.flush(&mut self.scratch.out, true)
+        self.outlet.flush(&mut self.scratch.out, &[], true)
     }
 }
 
 impl Outlet<'_> {
-    /// Gives the sink what is in `out`. The batch keeps its turn until its `last` rows.
+    /// Gives the sink what is in `out`, and then the slices of one `long_row`. The batch keeps its turn until its `last` rows.
     #[cold]
-    fn flush(&mut self, out: &mut Buffer, last: bool) -> Result<()> {
+    fn flush(&mut self, out: &mut Buffer, long_row: &[&[u8]], last: bool) -> Result<()> {
         if let (Some(order), None) = (&self.route.order, &self.turn) {
             self.turn = Some(order.wait(self.ticket)?);
         }
-        let deferred = if out.is_empty() { None } else { self.route.sink.accept(out)? };
+        let mut deferred = if out.is_empty() { None } else { self.route.sink.accept(&[out])? };
+        if !long_row.is_empty() {
+            deferred.map_or(Ok(()), |work| work())?;
+            deferred = self.route.sink.accept(long_row)?;
+        }
         out.clear_and_shrink(2 * self.route.step);
         if let Some(turn) = self.turn.take_if(|_| last) {
             turn.pass();

@@ -18,8 +18,8 @@ pub(crate) type Deferred<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
 
 /// Takes whole rows, in the syntax and order that they are to have.
 pub(crate) trait Sink: Send + Sync {
-    /// Takes some rows. The caller must run what it returns before it gives more.
-    fn accept(&self, rows: &[u8]) -> Result<Option<Deferred<'_>>>;
+    /// Takes some rows, in slices of which none is empty and the last holds all of a row's end. The caller must run what it returns before it gives more.
+    fn accept(&self, rows: &[&[u8]]) -> Result<Option<Deferred<'_>>>;
 
     /// Writes whatever ends the output, and returns it uncommitted.
     fn finish(self: Box<Self>) -> Result<Output>;

@@ -124,10 +124,10 @@ impl ParquetSink {
 }
 
 impl Sink for ParquetSink {
-    fn accept(&self, rows: &[u8]) -> Result<Option<Deferred<'_>>> {
+    fn accept(&self, rows: &[&[u8]]) -> Result<Option<Deferred<'_>>> {
         let pending = &mut *locked(&self.pending);
         // A batch never spans two of the left's row groups, so its first row speaks for all.
-        let from = self.encoder.first_location(rows).map(|Location { part, group, .. }| (part, group));
+        let from = self.encoder.first_location(rows[0]).map(|Location { part, group, .. }| (part, group));
         let (held, most) = (pending.rows.len(), self.plan.group_bytes);
         let is_due = match (std::mem::replace(&mut pending.from, from), from) {
             (Some(before), Some(now)) if before == now => held >= most,
@@ -136,7 +136,7 @@ impl Sink for ParquetSink {
             _ => held > 0,
         };
         let work = is_due.then(|| self.cut(pending));
-        pending.rows.extend(rows);
+        rows.iter().for_each(|slice| pending.rows.extend(slice));
         Ok(work)
     }
 

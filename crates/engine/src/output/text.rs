@@ -117,26 +117,30 @@ impl TextSink {
 }
 
 impl Sink for TextSink {
-    fn accept(&self, rows: &[u8]) -> Result<Option<Deferred<'_>>> {
+    fn accept(&self, rows: &[&[u8]]) -> Result<Option<Deferred<'_>>> {
         let state = &mut *locked(&self.state);
         let starts_part = state.in_file == 0 && state.in_all > 0;
         let between = if self.is_array { ARRAY_COMMA } else { b"" };
         let before = if state.in_file == 0 { &self.opening } else { between };
-        state.in_file += rows.len() as u64;
-        state.in_all += rows.len() as u64;
+        let len: u64 = rows.iter().map(|slice| slice.len() as u64).sum();
+        state.in_file += len;
+        state.in_all += len;
         let ends_file = self.in_parts && state.in_file >= part_size(state.in_all, &self.strain);
         if ends_file {
             state.in_file = 0;
         }
         let after = if ends_file { self.closing() } else { b"" };
-        let (mut before, mut rows) = (before, &rows[..rows.len() - between.len()]);
+        let mut texts = [&[before], rows, &[after]].concat();
+        texts[rows.len()] = &texts[rows.len()][..texts[rows.len()].len() - between.len()];
         state.starts_part |= starts_part;
-        // A long record is not copied whole to be compressed.
-        while self.compression.is_some() && rows.len() > self.largest_block {
-            let piece = rows.split_off(..self.block_size).unwrap_or_default();
-            self.emit(state, &[std::mem::take(&mut before), piece], false)?.map_or(Ok(()), |work| work())?;
+        if self.compression.is_none() || len <= self.largest_block as u64 {
+            return self.emit(state, &texts, ends_file);
         }
-        self.emit(state, &[before, rows, after], ends_file)
+        // A long record is not copied whole to be compressed.
+        for piece in texts.iter().flat_map(|text| text.chunks(self.block_size)) {
+            self.emit(state, &[piece], false)?.map_or(Ok(()), |work| work())?;
+        }
+        self.emit(state, &[], ends_file)
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
