@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 from bench.model import Columns, Format, How, Job, Relax, Setup, Table, format_of, split_pair
 
 Codec: TypeAlias = Literal["gzip", "zstd"]
-# The codecs and levels that keyjoin writes with, by extension.
+# By extension, the codecs and the levels at which the peers' files come out the size of keyjoin's.
 CODECS: dict[str, tuple[Codec, int]] = {".gz": ("gzip", 2), ".zst": ("zstd", 1)}
 
 

@@ -61,6 +61,13 @@ impl Deref for Buffer {
 }
 
 impl Buffer {
+    /// An empty buffer that can grow to `capacity` bytes without moving.
+    pub fn with_capacity(capacity: usize) -> Self {
+        let mut bytes = Vec::with_capacity(capacity + PADDING);
+        bytes.resize(PADDING, 0);
+        Self { bytes, len: 0 }
+    }
+
     /// The number of bytes, without the padding.
     #[inline(always)]
     #[expect(clippy::len_without_is_empty, reason = "the slice has it")]
@@ -247,7 +254,7 @@ pub(crate) fn short_run(padded: &[u8], at: usize, len: usize) -> u128 {
 
 /// Whether two spans of padded slices hold the same bytes.
 #[inline(always)]
-pub(crate) fn same_bytes(a: &[u8], in_a: Span, b: &[u8], in_b: Span) -> bool {
+pub fn same_bytes(a: &[u8], in_a: Span, b: &[u8], in_b: Span) -> bool {
     let len = in_a.len as usize;
     if in_a.len != in_b.len {
         false

@@ -16,5 +16,5 @@ pub mod splice;
 pub mod table;
 
 pub use batch::{Batch, Column, Origin, Path};
-pub use buffer::{Buffer, PADDING, Span};
+pub use buffer::{Buffer, PADDING, Span, same_bytes};
 pub use fault::{Fault, MAX_COLUMNS, MAX_DEPTH, Problem};

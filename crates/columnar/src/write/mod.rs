@@ -4,6 +4,7 @@
 //! the row starts with its [`Location`], and they are fetched here (`fetch`). A row that has no left row starts
 //! with a null, and then has cells for those columns too.
 
+mod dictionary;
 mod fetch;
 mod unpack;
 
@@ -13,6 +14,7 @@ use arrow_array::ArrayRef;
 use arrow_schema::{Field, FieldRef, Schema};
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::cell::unpack;
+use keyjoin_kernel::key::Hasher;
 use keyjoin_storage::write::Compression;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
@@ -51,7 +53,10 @@ pub struct Encoder {
     fill: Option<String>,
     schema: SchemaDescriptor,
     properties: WriterPropertiesPtr,
+    /// Makers of column writers: with dictionaries, and without.
     factory: ArrowRowGroupWriterFactory,
+    plain_factory: ArrowRowGroupWriterFactory,
+    hasher: Hasher,
 }
 
 /// An encoded row group.
@@ -69,6 +74,7 @@ impl Encoder {
         fill: Option<String>,
         compression: Option<Compression>,
         page_size: usize,
+        hasher: Hasher,
     ) -> Result<Self> {
         let schema_of = |of: fn(&ColumnType) -> &FieldRef| {
             let named = |field: &OutputField| {
@@ -101,11 +107,25 @@ impl Encoder {
             .set_offset_index_disabled(true)
             .build();
         add_encoded_arrow_schema_to_metadata(&schema_of(|column| &column.declared), &mut properties);
-        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-        let (file, factory) = ArrowWriter::try_new_with_options(Vec::new(), working.clone(), options)?
-            .into_serialized_writer()?;
+        let start = |properties: WriterProperties| {
+            let options =
+                ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+            ArrowWriter::try_new_with_options(Vec::new(), working.clone(), options)?.into_serialized_writer()
+        };
+        let (_, plain_factory) =
+            start(properties.clone().into_builder().set_dictionary_enabled(false).build())?;
+        let (file, factory) = start(properties)?;
         let (schema, properties) = (file.schema_descr().clone(), file.properties().clone());
-        Ok(Self { working: working.fields().to_vec(), fields, fill, schema, properties, factory })
+        Ok(Self {
+            working: working.fields().to_vec(),
+            fields,
+            fill,
+            schema,
+            properties,
+            factory,
+            plain_factory,
+            hasher,
+        })
     }
 
     fn fetches(&self) -> bool {
@@ -120,7 +140,12 @@ impl Encoder {
 
     /// Encodes rows as one group. Either all of them have a left row to fetch from, or none has.
     pub fn encode(&self, rows: &Buffer, left: &dyn LeftFiles) -> Result<Group> {
-        let mut writers = Writers { encoder: self, leaves: self.factory.create_column_writers(0)? };
+        let mut writers = Writers {
+            encoder: self,
+            leaves: self.factory.create_column_writers(0)?,
+            plain: self.plain_factory.create_column_writers(0)?,
+            started: vec![false; self.fields.len()],
+        };
         let locations = unpack::columns(rows, &mut writers)?;
         let mut copied = fetch::columns(&locations, left, &mut writers)?.into_iter().peekable();
         let chunks = writers.leaves.into_iter().enumerate().map(|(leaf, writer)| {
@@ -146,12 +171,19 @@ impl Encoder {
 struct Writers<'a> {
     encoder: &'a Encoder,
     leaves: Vec<ArrowColumnWriter>,
+    /// What stands in for a leaf's writer if its first values show that a dictionary is of no use.
+    plain: Vec<ArrowColumnWriter>,
+    started: Vec<bool>,
 }
 
 impl Writers<'_> {
     fn write(&mut self, column: usize, array: &ArrayRef) -> Result<()> {
         let field = Field::clone(&self.encoder.working[column]).with_data_type(array.data_type().clone());
-        let writers = &mut self.leaves[leaves(&self.encoder.schema, column)];
+        let leaves = leaves(&self.encoder.schema, column);
+        let writers = &mut self.leaves[leaves.clone()];
+        if !std::mem::replace(&mut self.started[column], true) && dictionary::seems_unique(array) {
+            writers.swap_with_slice(&mut self.plain[leaves]);
+        }
         Ok(compute_leaves(&field, array)?
             .iter()
             .zip(writers)

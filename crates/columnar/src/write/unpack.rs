@@ -7,6 +7,7 @@ use keyjoin_kernel::cell::unpack;
 use keyjoin_kernel::{Buffer, Span};
 
 use super::Writers;
+use super::dictionary::{Strings, seems_unique};
 use crate::read::Location;
 use crate::{Result, native, text};
 
@@ -19,6 +20,8 @@ struct Cells {
     spans: Vec<Span>,
     /// Those that are text in a column of another type: a fill, or the key of a right-only row.
     texts: Vec<usize>,
+    /// The column's earlier cells, while they are strings that fit a dictionary.
+    gathered: Option<Strings>,
 }
 
 /// Writes the columns that the rows have cells for, and returns the rows' locations if they have any.
@@ -48,17 +51,31 @@ pub(super) fn columns(rows: &Buffer, writers: &mut Writers) -> Result<Vec<Locati
             }
             row += 1;
         }
-        for (column, _, cells) in &mut columns {
-            writers.write(
-                *column,
-                &cells.take_array(&encoder.working[*column], rows, encoder.fill.as_deref())?,
-            )?;
-        }
+        columns.iter_mut().try_for_each(|(column, _, cells)| cells.flush(*column, rows, writers))?;
+    }
+    for (column, _, cells) in columns {
+        cells.gathered.map_or(Ok(()), |strings| writers.write(column, &strings.finish()?))?;
     }
     Ok(locations)
 }
 
 impl Cells {
+    /// Writes the cells, or adds them to the dictionary.
+    fn flush(&mut self, column: usize, rows: &Buffer, writers: &mut Writers) -> Result<()> {
+        let (encoder, field) = (writers.encoder, &writers.encoder.working[column]);
+        if !writers.started[column] && self.gathered.is_none() && field.data_type().is_string() {
+            let is_unique = seems_unique(&native::array(field.data_type(), rows.padded(), &self.spans)?);
+            self.gathered = (!is_unique).then(|| Strings::new(encoder.hasher));
+        }
+        let Some(strings) = &mut self.gathered else {
+            return writers.write(column, &self.take_array(field, rows, encoder.fill.as_deref())?);
+        };
+        let is_full =
+            strings.add(rows.padded(), &self.spans) > encoder.properties.dictionary_page_size_limit();
+        self.spans.clear();
+        self.gathered.take_if(|_| is_full).map_or(Ok(()), |strings| writers.write(column, &strings.finish()?))
+    }
+
     fn take_array(&mut self, field: &Field, rows: &Buffer, fill: Option<&str>) -> Result<ArrayRef> {
         let mut texts = vec![Span::NULL; if self.texts.is_empty() { 0 } else { self.spans.len() }];
         self.texts.drain(..).for_each(|row| std::mem::swap(&mut texts[row], &mut self.spans[row]));

@@ -206,13 +206,16 @@ impl Join<'_> {
     }
 }
 
-/// Room for a table with `bytes` of rows and index, beyond what an empty one takes.
+/// Room for a table with `bytes` of rows and index, beyond what an empty one takes. Where address space is
+/// limited, it is less, and leaves most for everything else.
 fn region(bytes: usize) -> Result<Region> {
-    Region::new(bytes + table_size(0, 0, Shape::bare(0))).map_err(|error| {
-        let size = words::size(bytes as u64);
-        Error::Memory(format!("cannot reserve {size} of address space ({error}); give a smaller --memory"))
-            .into()
-    })
+    let reserve = |bytes: usize| Region::new(bytes + table_size(0, 0, Shape::bare(0)));
+    let possible = |&bytes: &usize| reserve(bytes).is_ok();
+    let smaller =
+        || reserve((1..usize::BITS).map(|halvings| bytes >> halvings).find(possible).unwrap_or(0) / 4);
+    reserve(bytes)
+        .or_else(|_| smaller())
+        .map_err(|error| Error::Memory(format!("cannot reserve memory for a table: {error}")).into())
 }
 
 /// Builds the table of what a region has been loaded with.

@@ -74,7 +74,13 @@ impl ParquetSink {
         compression: Option<Compression>,
         context: &Context,
     ) -> Result<Self> {
-        let encoder = Encoder::new(plan.fields.clone(), plan.fill.clone(), compression, plan.page_bytes);
+        let encoder = Encoder::new(
+            plan.fields.clone(),
+            plan.fill.clone(),
+            compression,
+            plan.page_bytes,
+            context.hasher,
+        );
         Ok(Self {
             encoder: encoder.map_err(|error| failed(&target.name(), error))?,
             name: target.name(),
@@ -87,7 +93,9 @@ impl ParquetSink {
 
     /// The work of making the pending rows a row group.
     fn cut(&self, pending: &mut Pending) -> Deferred<'_> {
-        let (rows, number) = (std::mem::take(&mut pending.rows), pending.groups);
+        // The next group is likely as large, and growing to that would copy it over and over.
+        let next = Buffer::with_capacity(pending.rows.len() + pending.rows.len() / 8);
+        let (rows, number) = (std::mem::replace(&mut pending.rows, next), pending.groups);
         pending.groups += 1;
         let encode = move || {
             let left = self.plan.left.as_deref().map_or(&NoFiles as &dyn LeftFiles, |files| files);

@@ -4,6 +4,7 @@ mod turnstile;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 pub(crate) use self::turnstile::{Ticket, Turn, Turnstile};
 use crate::error::{Result, Stop};
@@ -15,6 +16,18 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub(crate) fn unlocked<T>(mutex: Mutex<T>) -> T {
     mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Tries for a moment, since most waits end sooner than a sleeping thread would wake.
+fn patiently<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    const PATIENCE: Duration = Duration::from_micros(400);
+    let since = Instant::now();
+    loop {
+        match attempt() {
+            None if since.elapsed() < PATIENCE => std::thread::yield_now(),
+            result => return result,
+        }
+    }
 }
 
 /// The earliest job that has failed. Jobs before it run to their end, so the error reported is always the
@@ -64,7 +77,8 @@ pub(crate) fn share<State: Default + Send, Job>(
         let _guard = HaltOnPanic(&halt);
         let mut state = State::default();
         loop {
-            let mut queue = locked(&queue);
+            // Taking a job can mean decompressing it, and the next thread should start on its own at once.
+            let mut queue = patiently(|| queue.try_lock().ok()).unwrap_or_else(|| locked(&queue));
             let number = queue.0;
             queue.0 += 1;
             let stop = match halt.check(number).and_then(|()| queue.1(&mut state)) {

@@ -3,13 +3,10 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{Halt, locked, unlocked};
+use super::{Halt, locked, patiently, unlocked};
 use crate::error::Result;
-
-/// Most turns come sooner than a sleeping thread would wake.
-const PATIENCE: Duration = Duration::from_micros(300);
 
 /// How often a sleeping thread looks whether its turn will never come.
 const HALT_POLL: Duration = Duration::from_millis(20);
@@ -64,10 +61,7 @@ impl<T> Turnstile<T> {
 
     pub fn wait(&self, ticket: Ticket) -> Result<Turn<'_, T>> {
         let waiting = || self.serving.load(Ordering::Acquire) != ticket.number;
-        let since = Instant::now();
-        while waiting() && since.elapsed() < PATIENCE {
-            std::thread::yield_now();
-        }
+        patiently(|| (!waiting()).then_some(()));
         while waiting() {
             ticket.halt.check(ticket.job)?;
             let mut sleepers = locked(&self.sleepers);

@@ -70,6 +70,11 @@ impl KeyRules {
         } else if self.date_format.as_ref().is_some_and(|format| format.write_iso(text, out)) {
             return;
         } else if self.numeric
+            && let Some(zeros) = Number::padding_of_integer(text)
+        {
+            return out
+                .extend_from(padded, Span { start: key.start + zeros as u32, len: key.len - zeros as u32 });
+        } else if self.numeric
             && let Some(number) = Number::parse(text)
         {
             return number.write(out);

@@ -28,6 +28,14 @@ fn without_zeros<'a>(mut digits: &'a [u8], strip: impl Fn(&'a [u8]) -> Option<&'
 }
 
 impl<'a> Number<'a> {
+    /// For a usual integer, which is canonical but for leading zeros, how many of those it has.
+    #[inline(always)]
+    pub fn padding_of_integer(text: &[u8]) -> Option<usize> {
+        let is_integer = text.len() as i128 <= WRITTEN_ZEROS && text.iter().all(u8::is_ascii_digit);
+        let (_, before_last) = text.split_last().filter(|_| is_integer)?;
+        Some(before_last.iter().take_while(|&&digit| digit == b'0').count())
+    }
+
     /// Parses `7`, `-007.50`, `.5` or `1.2e+3`, and drops the zeros at both ends.
     #[inline]
     pub fn parse(text: &'a [u8]) -> Option<Self> {

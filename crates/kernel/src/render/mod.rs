@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use self::transcode::Transcoder;
+use self::transcode::{Transcoder, pack};
 use crate::batch::{HeldIn, Located, Member};
 use crate::cell::{Syntax, Value};
 use crate::scan::json;
@@ -265,15 +265,15 @@ impl<S: Simd> RowWriter<'_, S> {
     fn grid_cells(&mut self, row: usize, columns: Range<usize>) -> Result<(), Fault> {
         let batch = self.batch;
         let run = batch.grid.run(row, columns.start, columns.end - 1);
+        let (text, transcoder) =
+            (batch.text.padded(), Transcoder::new(self.simd, batch.syntax, self.target, self.most));
         if self.verbatim {
-            self.out.extend_from(batch.text.padded(), run);
-        } else if batch.grid.padded
-            || !Transcoder::new(self.simd, batch.syntax, self.target, self.most).redelimit(
-                batch.text.padded(),
-                run,
-                self.out,
-            )
-        {
+            self.out.extend_from(text, run);
+        } else if self.target == Syntax::Packed && transcoder.is_plain(text, run) {
+            for column in columns {
+                pack(text, batch.grid_cell(row, column), 0, self.out);
+            }
+        } else if batch.grid.padded || !transcoder.redelimit(text, run, self.out) {
             for column in columns.clone() {
                 if column > columns.start {
                     self.delimit();

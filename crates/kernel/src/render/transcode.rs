@@ -2,7 +2,7 @@
 
 use fearless_simd::{mask8x32, prelude::*, u8x32};
 
-use crate::buffer::block;
+use crate::buffer::{block, copy_padded};
 use crate::cell::{Dialect, PACKED_NATIVE, Syntax, Value};
 use crate::{Buffer, Problem, Span};
 
@@ -30,7 +30,7 @@ impl<S: Simd> Transcoder<S> {
     }
 
     #[inline(always)]
-    fn is_plain(&self, text: &[u8], span: Span) -> bool {
+    pub fn is_plain(&self, text: &[u8], span: Span) -> bool {
         let (mut at, end) = (span.start as usize, span.range().end);
         loop {
             let special = self.special(u8x32::from_slice(self.simd, block::<32>(text, at))).to_bitmask();
@@ -71,8 +71,7 @@ impl<S: Simd> Transcoder<S> {
             Syntax::Delimited(_) if self.is_plain(text, inner) => out.extend_from(text, inner),
             Syntax::Packed if is_bare || self.is_plain(text, inner) => {
                 let native = if self.from == Syntax::Native { PACKED_NATIVE } else { 0 };
-                out.extend(&(inner.len | native).to_le_bytes());
-                out.extend_from(text, inner);
+                pack(text, inner, native, out);
             }
             _ => return convert(self.from, self.to, self.most, &text[cell.range()], out, scratch),
         }
@@ -102,6 +101,16 @@ impl<S: Simd> Transcoder<S> {
         out.set_len(start + run.len as usize);
         true
     }
+}
+
+/// Appends a span of a padded `text` as a packed cell, with `flags` in its length.
+#[inline(always)]
+pub(super) fn pack(text: &[u8], value: Span, flags: u32, out: &mut Buffer) {
+    let at = out.len();
+    out.set_len(at + 4 + value.len as usize);
+    let bytes = out.padded_mut();
+    bytes[at..at + 4].copy_from_slice(&(value.len | flags).to_le_bytes());
+    copy_padded(bytes, at + 4, text, value);
 }
 
 fn convert(

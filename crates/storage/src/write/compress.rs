@@ -1,6 +1,6 @@
 //! Compresses an output in blocks, each a whole gzip member or zstd frame, so that threads can share the work.
 
-use std::io::{self, Write};
+use std::io;
 
 /// How an output is compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,9 +24,12 @@ impl Compression {
     pub fn compress(self, plain: &[u8]) -> io::Result<Vec<u8>> {
         match self {
             Self::Gzip => {
-                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(2));
-                encoder.write_all(plain)?;
-                encoder.finish()
+                let mut compressor =
+                    libdeflater::Compressor::new(libdeflater::CompressionLvl::new(1).expect("a level"));
+                let mut packed = vec![0; compressor.gzip_compress_bound(plain.len())];
+                let len = compressor.gzip_compress(plain, &mut packed).map_err(io::Error::other)?;
+                packed.truncate(len);
+                Ok(packed)
             }
             Self::Zstd => {
                 let mut compressor = zstd::bulk::Compressor::new(1)?;

@@ -117,7 +117,9 @@ impl<'a> Chunks<'a> {
         };
         let chunk = match source {
             Source::Ranged { ranged, start, next } => {
-                let (from, to) = (*next, ranged.size().min(*next + self.size as u64));
+                // The last two chunks share what is left, or a thread could get only the small ends of many parts.
+                let (from, left, size) = (*next, ranged.size() - *next, self.size as u64);
+                let to = from + if left > size { size.min(left.div_ceil(2)) } else { left };
                 let overlap = (from - *start).min(self.overlap as u64) as usize;
                 text.set_len(overlap + (to - from) as usize);
                 *next = to;
