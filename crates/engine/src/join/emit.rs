@@ -47,6 +47,40 @@ impl Matches for () {
     }
 }
 
+/// Which rows to write, by whether they have found a match.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wanted {
+    All,
+    Matched,
+    Unmatched,
+}
+
+impl Wanted {
+    /// Fills `rows` with the wanted ones of those from `first` on, and returns what they have found.
+    fn select<'f>(
+        self,
+        first: u32,
+        found: &'f [Found],
+        rows: &mut Vec<u32>,
+        kept: &'f mut Vec<Found>,
+    ) -> &'f [Found] {
+        rows.clear();
+        rows.extend(first..first + found.len() as u32);
+        if self == Self::All {
+            return found;
+        }
+        kept.resize(found.len(), Found::NOTHING);
+        let (selected, kept, mut count) = (&mut rows[..], &mut kept[..], 0);
+        for (row, &found) in (first..).zip(found) {
+            // Written whether wanted or not, since that is too hard to predict.
+            (selected[count], kept[count]) = (row, found);
+            count += usize::from((found == Found::NOTHING) == (self == Self::Unmatched));
+        }
+        rows.truncate(count);
+        &kept[..count]
+    }
+}
+
 /// The way from one scan to one sink.
 pub(super) struct Route<'a> {
     layout: &'a Layout,
@@ -111,24 +145,18 @@ impl Writer<'_> {
         &mut self,
         batch: &Batch,
         first: usize,
-        found: impl ExactSizeIterator<Item = (Found, bool)>,
+        found: &[Found],
+        wanted: Wanted,
         matches: &impl Matches,
     ) -> Result<()> {
         let (Scratch { rows, found: kept, rendered, out }, outlet) = (&mut *self.scratch, &mut self.outlet);
         let Route { layout, step, longest, rows_out, .. } = outlet.route;
-        rows.resize(found.len(), 0);
-        kept.resize(found.len(), Found::NOTHING);
-        let (rows, kept, mut count) = (&mut rows[..], &mut kept[..], 0);
-        for (row, (found, wanted)) in (first as u32..).zip(found) {
-            // Written whether wanted or not, since that is too hard to predict.
-            (rows[count], kept[count]) = (row, found);
-            count += usize::from(wanted);
-        }
+        let found = wanted.select(first as u32, found, rows, kept);
         let full = FULL.max(4 * batch.text.len()).min(*step);
         let rows_at_once = (step / layout.overhead()).max(1);
-        let (blank, mut written) = (Entry(layout.blank.padded()), count as u64);
+        let (blank, mut written) = (Entry(layout.blank.padded()), found.len() as u64);
         rendered.resize_with(layout.left.len(), Rendered::default);
-        for (rows, found) in rows[..count].chunks(rows_at_once).zip(kept[..count].chunks(rows_at_once)) {
+        for (rows, found) in rows.chunks(rows_at_once).zip(found.chunks(rows_at_once)) {
             for (rendered, piece) in rendered.iter_mut().zip(&layout.left) {
                 rendered.render(batch, rows, piece, layout.syntax, *longest)?;
             }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use keyjoin_kernel::Batch;
 use keyjoin_kernel::table::{Found, Keep};
 
-use super::emit::{self, Matches, Route, Writer};
+use super::emit::{self, Matches, Route, Wanted, Writer};
 use super::load::Sizes;
 use super::{Join, Outcome};
 use crate::How;
@@ -86,11 +86,14 @@ impl LeftBatch<'_> {
         counts.first_row_matched |= self.first_row + first as u64 == 0 && found.first().is_some_and(is_match);
         drop(counts);
         if let Some(unmatched) = &mut self.unmatched {
-            unmatched.write(batch, first, found.iter().map(|found| (*found, !is_match(found))), &())?;
+            unmatched.write(batch, first, found, Wanted::Unmatched, &())?;
         }
-        let (if_matched, if_not) = (self.of.how != How::Anti, self.of.how.keeps_unmatched_left());
-        let wanted = found.iter().map(|found| (*found, if is_match(found) { if_matched } else { if_not }));
-        self.main.write(batch, first, wanted, matches)
+        let wanted = match self.of.how {
+            How::Anti => Wanted::Unmatched,
+            how if how.keeps_unmatched_left() || matched == found.len() => Wanted::All,
+            _ => Wanted::Matched,
+        };
+        self.main.write(batch, first, found, wanted, matches)
     }
 
     pub fn finish(self) -> Result<()> {

@@ -81,7 +81,9 @@ pub trait Scanner: Send + Sync {
             Ok(scanned) => scanned.end,
             Err(fault) => line_end(&batch.text[..window.end], fault.at),
         };
-        match simdutf8::compat::from_utf8(&batch.text[window.start..checked]) {
+        let text = &batch.text[window.start..checked];
+        // The quicker check does not say where it failed.
+        match simdutf8::basic::from_utf8(text).or_else(|_| simdutf8::compat::from_utf8(text)) {
             Err(error) if found.is_ok() || error.error_len().is_some() => {
                 Err(Problem::NotUtf8.at(window.start + error.valid_up_to()))
             }

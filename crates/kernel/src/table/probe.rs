@@ -22,6 +22,9 @@ const STEP: usize = 128;
 /// How many keys ahead memory is asked for.
 const AHEAD: usize = 32;
 
+/// A table with fewer bytes of entries stays in the cache, where asking ahead only costs.
+const CACHED_BYTES: usize = 256 << 10;
+
 /// What a left row matched: nothing, one entry, or several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Found(u64);
@@ -116,7 +119,7 @@ impl<'r> Table<'r> {
                 text,
                 keys,
                 #[inline(always)]
-                |row, bucket, slot| found[row] = self.claim(bucket, slot),
+                move |row, bucket, slot| found[row] = self.claim(bucket, slot),
             );
         };
         self.for_each_match(text, keys, |row, bucket, slot| {
@@ -172,40 +175,51 @@ impl<'r> Table<'r> {
     /// Calls `visit` with the row, bucket and slot of each key that the table holds.
     #[inline(always)]
     fn for_each_match(&self, text: &[u8], keys: &Keys, mut visit: impl FnMut(usize, &Bucket, usize)) {
-        let (keys, hashes) = (&keys.spans[..], &keys.hashes[..]);
-        let (buckets, entries, shape) = (self.buckets, self.entries, self.shape);
-        let mut candidates = [(0, 0); STEP];
-        dispatch!(Level::new(), simd => for first in (0..keys.len()).step_by(STEP) {
-            // Whether a key is there cannot be predicted, so the likely ones are listed without a branch.
-            let mut count = 0;
-            for row in first..hashes.len().min(first + STEP) {
-                if let Some(&later) = hashes.get(row + AHEAD) {
-                    prefetch(buckets, self.home(later));
-                }
-                let at = self.home(hashes[row]);
-                let tagged = buckets[at].with_tag(simd, tag(hashes[row]));
-                let slot = tagged.trailing_zeros() as usize % SLOTS;
-                prefetch(entries, buckets[at].value(slot));
-                prefetch(entries, buckets[at].value(slot) + 32);
-                candidates[count % STEP] = (row, at * SLOTS + slot);
-                count += usize::from((tagged != 0) | buckets[at].is_full());
-            }
-            for &(row, slot) in &candidates[..count] {
-                let bucket = &buckets[slot / SLOTS];
-                let entry = Entry(&entries[self.first_entry(bucket, slot)..]);
-                if same_bytes(entry.0, entry.key(shape), text, keys[row]) {
-                    visit(row, bucket, slot);
-                } else if let Some((bucket, slot)) = self.search(simd, text, keys[row], hashes[row]) {
-                    visit(row, bucket, slot);
-                }
-            }
+        let (spans, hashes) = (&keys.spans[..], &keys.hashes[..keys.spans.len()]);
+        dispatch!(Level::new(), simd => if self.entries.len() < CACHED_BYTES {
+            self.match_keys::<_, false>(simd, text, spans, hashes, &mut visit);
+        } else {
+            self.match_keys::<_, true>(simd, text, spans, hashes, &mut visit);
         });
     }
 
     #[inline(always)]
-    fn home(&self, hash: u64) -> usize {
-        let shard = self.shards[shard_of(hash)];
-        shard.start + home(hash, shard.buckets)
+    fn match_keys<S: Simd, const PREFETCH: bool>(
+        &self,
+        simd: S,
+        text: &[u8],
+        keys: &[Span],
+        hashes: &[u64],
+        visit: &mut impl FnMut(usize, &Bucket, usize),
+    ) {
+        let (shards, buckets, entries, shape) = (&*self.shards, self.buckets, self.entries, self.shape);
+        let home_of = |hash: u64| shards[shard_of(hash)].start + home(hash, shards[shard_of(hash)].buckets);
+        let mut candidates = [(&buckets[0], 0_u32, 0_u32); STEP];
+        for (first, step) in (0..).step_by(STEP).zip(hashes.chunks(STEP)) {
+            // Whether a key is there cannot be predicted, so the likely ones are listed without a branch.
+            let mut count = 0;
+            for (row, &hash) in (first..).zip(step) {
+                let bucket = &buckets[home_of(hash)];
+                let tagged = bucket.with_tag(simd, tag(hash));
+                let slot = tagged.trailing_zeros();
+                if PREFETCH {
+                    hashes.get(row + AHEAD).inspect(|&&later| prefetch(buckets, home_of(later)));
+                    prefetch(entries, bucket.value(slot as usize));
+                    prefetch(entries, bucket.value(slot as usize) + 32);
+                }
+                candidates[count % STEP] = (bucket, slot, row as u32);
+                count += usize::from((tagged != 0) | bucket.is_full());
+            }
+            for &(bucket, slot, row) in &candidates[..count] {
+                let (slot, row) = (slot as usize % SLOTS, row as usize);
+                let entry = Entry(&entries[self.first_entry(bucket, slot)..]);
+                if same_bytes(entry.0, entry.key(shape), text, keys[row]) {
+                    visit(row, bucket, slot);
+                } else if let Some((bucket, slot)) = self.search(text, keys[row], hashes[row]) {
+                    visit(row, bucket, slot);
+                }
+            }
+        }
     }
 
     #[inline(always)]
@@ -219,11 +233,11 @@ impl<'r> Table<'r> {
 
     /// Tries every slot that may hold a key.
     #[cold]
-    fn search<S: Simd>(&self, simd: S, text: &[u8], key: Span, hash: u64) -> Option<(&Bucket, usize)> {
+    fn search(&self, text: &[u8], key: Span, hash: u64) -> Option<(&Bucket, usize)> {
         let Shard { start, buckets } = self.shards[shard_of(hash)];
         for step in 0..buckets {
             let bucket = &self.buckets[start + (home(hash, buckets) + step) % buckets];
-            for slot in slots_in(bucket.with_tag(simd, tag(hash))) {
+            for slot in slots_in(dispatch!(Level::baseline(), simd => bucket.with_tag(simd, tag(hash)))) {
                 let entry = Entry(&self.entries[self.first_entry(bucket, slot)..]);
                 if same_bytes(entry.0, entry.key(self.shape), text, key) {
                     return Some((bucket, slot));
@@ -297,7 +311,6 @@ impl<'r> Table<'r> {
 
     /// Whether a left row has matched this key.
     pub fn has_matched(&self, text: &[u8], key: Span, hash: u64) -> bool {
-        let found = dispatch!(Level::baseline(), simd => self.search(simd, text, key, hash));
-        found.is_some_and(|(bucket, slot)| bucket.marks(slot) & MATCHED != 0)
+        self.search(text, key, hash).is_some_and(|(bucket, slot)| bucket.marks(slot) & MATCHED != 0)
     }
 }

@@ -97,7 +97,7 @@ fn every_write_to_a_spill_file() {
 #[test]
 #[ignore = "needs strace"]
 fn every_write_to_the_output() {
-    assert_fatal_everywhere(SPILLING, "write");
+    assert_fatal_everywhere(SPILLING, "write,writev");
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_call_that_has_an_alternative_gives_all_or_nothing() {
 #[ignore = "needs strace"]
 fn interrupted_calls_are_repeated() {
     let scene = Scene::new(Place::File, ROWS);
-    for calls in ["read", "pread64", "write", "pwrite64", "fsync"] {
+    for calls in ["read", "pread64", "write,writev", "pwrite64", "fsync"] {
         scene.reset();
         // The loader's own calls come first, and it does not repeat them.
         let first = if calls.contains("read") { 4 } else { 1 };
@@ -174,10 +174,11 @@ fn interrupted_calls_are_repeated() {
 fn new_data_is_flushed_before_it_replaces_old_data() {
     for place in PLACES {
         let scene = Scene::new(place, ROWS);
-        let wrapper = words("strace -f -qq -s 0 -o strace.log -e trace=write,fsync,fdatasync,/^rename");
+        let wrapper =
+            words("strace -f -qq -s 0 -o strace.log -e trace=write,writev,fsync,fdatasync,/^rename");
         scene.assert_committed(&Ended::of(&mut scene.replacing(&wrapper, SPILLING)));
         let log = log(&scene);
-        let last_write = log.rfind("write(").unwrap();
+        let last_write = log.rfind("write(").max(log.rfind("writev(")).unwrap();
         let flush = last_write + log[last_write..].find("sync(").expect("a flush follows the last write");
         assert!(flush < log.find("rename").unwrap(), "{log}");
     }

@@ -29,6 +29,7 @@ impl StagedDirectory {
     }
 
     pub fn next_part(&mut self) -> io::Result<()> {
+        self.parts.last_mut().map_or(Ok(()), StagedFile::flush)?;
         self.parts.push(StagedFile::within(&self.home)?);
         Ok(())
     }

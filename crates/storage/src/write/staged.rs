@@ -1,7 +1,7 @@
 //! A file that is written out of sight and then takes its name in one step.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -51,6 +51,8 @@ pub(super) struct StagedFile {
     file: File,
     name: Option<TemporaryName>,
     len: u64,
+    /// The last of those bytes, which are not yet written.
+    tail: Vec<u8>,
     /// How far space has been allocated; `u64::MAX` where that is of no use.
     allocated: u64,
     synced: bool,
@@ -76,7 +78,7 @@ impl StagedFile {
                 (file, Some(TemporaryName(path)))
             }
         };
-        Ok(Self { file, name, len: 0, allocated: 0, synced: false })
+        Ok(Self { file, name, len: 0, tail: Vec::new(), allocated: 0, synced: false })
     }
 
     /// Takes the owner and the permissions of the file at `path`, if there is one.
@@ -86,6 +88,7 @@ impl StagedFile {
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         const SMALL: u64 = 1 << 20;
+        const ROUND: u64 = 64 << 10;
         let end = self.len + bytes.len() as u64;
         if end > self.allocated.max(SMALL) {
             let ahead = bytes.len() as u64 + end.min(64 << 20);
@@ -93,11 +96,31 @@ impl StagedFile {
                 if os::allocate(&self.file, self.len, ahead) { self.len + ahead } else { u64::MAX };
         }
         self.len = end;
-        self.file.write_all(bytes)
+        // The page cache takes writes that end on a round offset in fewer, larger pieces.
+        let (round, rest) = bytes.split_at(bytes.len().saturating_sub((end % ROUND) as usize));
+        if !round.is_empty() {
+            let mut slices = &mut [IoSlice::new(&self.tail), IoSlice::new(round)][..];
+            while !slices.is_empty() {
+                match self.file.write_vectored(slices) {
+                    Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                    Ok(written) => IoSlice::advance_slices(&mut slices, written),
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            self.tail.clear();
+        }
+        self.tail.extend_from_slice(rest);
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.file.write_all(&std::mem::take(&mut self.tail))
     }
 
     /// Ends writing. The data goes to disk first if it is to replace something at `path`.
     pub fn seal(&mut self, path: &Path) -> io::Result<()> {
+        self.flush()?;
         if std::mem::take(&mut self.allocated) > 0 {
             // This gives back what was allocated and not written.
             self.file.set_len(self.len)?;
