@@ -26,15 +26,15 @@ pub use self::schema::ColumnType;
 use crate::{Result, native, text};
 
 #[derive(Clone)]
-pub(crate) struct Source(Ranged);
+pub(crate) struct FileBytes(Ranged);
 
-impl Length for Source {
+impl Length for FileBytes {
     fn len(&self) -> u64 {
         self.0.size()
     }
 }
 
-impl ChunkReader for Source {
+impl ChunkReader for FileBytes {
     type T = BufReader<Ranged>;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
@@ -102,7 +102,7 @@ impl Form {
 
 /// An open Parquet file.
 pub struct ParquetFile {
-    pub(crate) source: Source,
+    pub(crate) source: FileBytes,
     /// With the types that are decoded.
     pub(crate) metadata: ArrowReaderMetadata,
     /// The types that the file declares.
@@ -121,7 +121,7 @@ pub struct Slice {
 impl ParquetFile {
     /// Reads a file's footer.
     pub fn open(bytes: Ranged) -> Result<Self> {
-        let source = Source(bytes);
+        let source = FileBytes(bytes);
         let loaded = ArrowReaderMetadata::load(&source, ArrowReaderOptions::new())?;
         let footer = loaded.metadata().file_metadata();
         let reading = |schema: &Schema| -> Result<_> {

@@ -16,6 +16,7 @@ use crate::{Buffer, Column, Problem};
 pub struct DateFormat(Option<String>);
 
 /// A date and time, in UTC if it is zoned.
+#[derive(Debug, PartialEq)]
 struct Moment {
     civil: DateTime,
     zoned: bool,
@@ -25,6 +26,42 @@ impl Moment {
     /// Parses ISO 8601.
     #[inline]
     fn iso(text: &[u8]) -> Option<Self> {
+        Self::usual_iso(text).or_else(|| Self::any_iso(text))
+    }
+
+    /// `2026-01-31T12:00:00`, perhaps with a fraction and `Z`. Its fixed places are quicker to read.
+    #[inline(always)]
+    fn usual_iso(text: &[u8]) -> Option<Self> {
+        let (head, rest) = text.split_first_chunk::<19>()?;
+        let number = |digits: &[u8]| {
+            digits
+                .iter()
+                .try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| 10 * sum + i32::from(digit - b'0')))
+        };
+        let (rest, zoned) = rest.strip_suffix(b"Z").map_or((rest, false), |rest| (rest, true));
+        let nanoseconds = match rest {
+            [] => 0,
+            [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => {
+                number(digits)? * 10_i32.pow(9 - digits.len() as u32)
+            }
+            _ => return None,
+        };
+        let two = |at: usize| number(&head[at..at + 2]).map(|number| number as i8);
+        let civil = DateTime::new(
+            number(&head[..4])? as i16,
+            two(5)?,
+            two(8)?,
+            two(11)?,
+            two(14)?,
+            two(17)?,
+            nanoseconds,
+        );
+        let is_usual =
+            matches!([head[4], head[7], head[10], head[13], head[16]], [b'-', b'-', b'T' | b' ', b':', b':']);
+        Some(Self { civil: civil.ok().filter(|_| is_usual)?, zoned })
+    }
+
+    fn any_iso(text: &[u8]) -> Option<Self> {
         let pieces = Pieces::parse(text).ok()?;
         let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
         let Some(offset) = pieces.to_numeric_offset() else { return Some(Self { civil, zoned: false }) };
@@ -163,5 +200,26 @@ impl TimeReader {
             first if first == kind => Ok(value),
             first => Err(Problem::MixedTimes { value: shown(), kind, first }),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Moment;
+
+    #[test]
+    fn the_quick_reading_of_a_time_agrees_with_the_general_one() {
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let mut text = b"2024-02-29T23:59:59.123456789"[..random.usize(19..=29)].to_vec();
+            text.extend(random.bool().then_some(b'Z'));
+            let at = random.usize(..text.len());
+            text[at] = b"0123456789-:T Z.+"[random.usize(..17)];
+            if let Some(quick) = Moment::usual_iso(&text) {
+                assert_eq!(Some(quick), Moment::any_iso(&text), "{}", text.escape_ascii());
+                read += 1;
+            }
+        }
+        assert!(read > 5_000);
     }
 }

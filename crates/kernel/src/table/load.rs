@@ -133,7 +133,7 @@ impl<'r> Reserved<'r> {
         }
     }
 
-    fn split(self, hashes: impl Iterator<Item = u64>) -> (&'r mut [u8], Sorter<'r>) {
+    fn split(self, hashes: impl Iterator<Item = u64>) -> (&'r mut [u8], ShardSorter<'r>) {
         let (bytes, rest) = self.memory.split_at_mut(Block::items_offset(self.block.bytes));
         let (items, ends) = rest.split_at_mut(8 * self.block.rows);
         let next = <[u32; SHARDS]>::mut_from_bytes(ends).expect("aligned");
@@ -143,17 +143,17 @@ impl<'r> Reserved<'r> {
         for count in next.iter_mut() {
             start += std::mem::replace(count, start);
         }
-        (bytes, Sorter { items: <[u64]>::mut_from_bytes(items).expect("aligned"), next })
+        (bytes, ShardSorter { items: <[u64]>::mut_from_bytes(items).expect("aligned"), next })
     }
 }
 
 /// A counting sort by shard. Once all are placed, `next` holds where each shard's items end.
-struct Sorter<'a> {
+struct ShardSorter<'a> {
     items: &'a mut [u64],
     next: &'a mut [u32; SHARDS],
 }
 
-impl Sorter<'_> {
+impl ShardSorter<'_> {
     #[inline(always)]
     fn place(&mut self, hash: u64, offset: usize) {
         let next = &mut self.next[shard_of(hash)];

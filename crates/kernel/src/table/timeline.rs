@@ -6,6 +6,7 @@ use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
 use super::bucket::offset;
 use super::{Entry, Found, Shape};
+use crate::prefetch::prefetch;
 
 /// Which right row a left row's time chooses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,7 +105,7 @@ pub(super) fn resolve<'a>(
     moments: impl Fn(usize) -> &'a [Moment],
 ) {
     // The searches take their steps together, so that their cache misses overlap.
-    const TOGETHER: usize = 16;
+    const TOGETHER: usize = 32;
     for (found, times) in found.chunks_mut(TOGETHER).zip(times.chunks(TOGETHER)) {
         let mut searches: [(&[Moment], usize, usize); TOGETHER] = Default::default();
         for (search, found) in searches.iter_mut().zip(&*found) {
@@ -117,6 +118,7 @@ pub(super) fn resolve<'a>(
                 let not_after = group.get(*first + half).is_some_and(|moment| moment.time() <= time);
                 *first = std::hint::select_unpredictable(not_after, *first + half, *first);
                 *len -= half;
+                prefetch(group, *first + *len / 2);
             }
         }
         for ((found, &time), (group, first, _)) in found.iter_mut().zip(times).zip(searches) {

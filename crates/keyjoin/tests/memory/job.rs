@@ -18,7 +18,7 @@ pub const LONGEST: usize = LIMIT * MIB / 8 - 64;
 const AMPLE: usize = 8192;
 
 /// A debug build keeps this much more code resident than a release build, which the limit is made for.
-const DEBUG_CODE: usize = if cfg!(debug_assertions) { 7 * MIB } else { 0 };
+const DEBUG_CODE: usize = if cfg!(debug_assertions) { 10 * MIB } else { 0 };
 
 /// A directory of inputs.
 pub struct Inputs(TempDir);

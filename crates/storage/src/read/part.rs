@@ -95,7 +95,12 @@ impl Read for PipeReader {
             Some(mut seen) if !seen.is_empty() => seen.read(into)?,
             _ if pipe.ended || into.is_empty() => 0,
             _ => {
-                let len = pipe.rest.read(into)?;
+                let len = loop {
+                    match pipe.rest.read(into) {
+                        Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                        read => break read?,
+                    }
+                };
                 pipe.ended = len == 0;
                 if self.peeking {
                     pipe.head.extend_from_slice(&into[..len]);

@@ -49,7 +49,7 @@ impl Chunk<'_> {
     }
 }
 
-enum Source {
+enum Unread {
     Ranged { ranged: Ranged, start: u64, next: u64 },
     Stream { stream: Box<dyn Read + Send>, tail: Vec<u8>, started: bool },
 }
@@ -61,7 +61,7 @@ pub(super) struct Chunks<'a> {
     size: usize,
     overlap: usize,
     parts: std::slice::Iter<'a, Part>,
-    current: Option<(Arc<OpenPart<'a>>, Source)>,
+    current: Option<(Arc<OpenPart<'a>>, Unread)>,
 }
 
 impl<'a> Chunks<'a> {
@@ -75,7 +75,7 @@ impl<'a> Chunks<'a> {
         Self { input, text, context, size, overlap, parts: input.listing.parts.iter(), current: None }
     }
 
-    fn open(&self, part: &'a Part) -> Result<Option<(Arc<OpenPart<'a>>, Source)>> {
+    fn open(&self, part: &'a Part) -> Result<Option<(Arc<OpenPart<'a>>, Unread)>> {
         let (input, context) = (self.input, self.context);
         let text = self.text.text(part, part.open(&context.progress.bytes)?, context)?;
         let Some(Records { text, start, line, skipped, scanner, order }) =
@@ -96,11 +96,11 @@ impl<'a> Chunks<'a> {
         let source = match text.body {
             Body::Ranged(ranged, offset) => {
                 let start = (offset + start as u64).min(ranged.size());
-                Source::Ranged { ranged, start, next: start }
+                Unread::Ranged { ranged, start, next: start }
             }
             Body::Stream(rest) => {
                 let stream = Box::new(std::io::Cursor::new(text.head[start..].to_vec()).chain(rest));
-                Source::Stream { stream, tail: Vec::new(), started: false }
+                Unread::Stream { stream, tail: Vec::new(), started: false }
             }
         };
         Ok(Some((Arc::new(open), source)))
@@ -116,7 +116,7 @@ impl<'a> Chunks<'a> {
             self.current = self.open(part)?;
         };
         let chunk = match source {
-            Source::Ranged { ranged, start, next } => {
+            Unread::Ranged { ranged, start, next } => {
                 // The last two chunks share what is left, or a thread could get only the small ends of many parts.
                 let (from, left, size) = (*next, ranged.size() - *next, self.size as u64);
                 let to = from + if left > size { size.min(left.div_ceil(2)) } else { left };
@@ -126,7 +126,7 @@ impl<'a> Chunks<'a> {
                 let unread = Some((ranged.clone(), from - overlap as u64));
                 Chunk { of: of.clone(), first: from == *start, last: to == ranged.size(), overlap, unread }
             }
-            Source::Stream { stream, tail, started } => {
+            Unread::Stream { stream, tail, started } => {
                 text.clear();
                 text.extend(tail);
                 let (overlap, first) = (tail.len(), !std::mem::replace(started, true));

@@ -34,11 +34,9 @@ pub(super) fn fill(stream: &mut dyn Read, buffer: &mut Buffer, wanted: usize) ->
     let start = buffer.len();
     let (room, mut filled) = (buffer.append(wanted), 0);
     while filled < wanted {
-        match stream.read(&mut room[filled..]) {
-            Ok(0) => break,
-            Ok(len) => filled += len,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+        match stream.read(&mut room[filled..])? {
+            0 => break,
+            len => filled += len,
         }
     }
     buffer.set_len(start + filled);

@@ -22,7 +22,7 @@ use keyjoin_kernel::key::Keys;
 use keyjoin_kernel::table::{Fate, NewEntries, Shape};
 
 use self::answers::{Gathered, inline_limit};
-use self::pair::{Joined, Pair, PairJoin};
+use self::pair::{Pair, PairJoin, PairResults};
 pub(super) use self::partition::{Partition, Partitioner};
 use self::runs::{Runs, Tag};
 use super::left_rows::{self, LeftRows};
@@ -74,7 +74,7 @@ impl Join<'_> {
             right_partitions.into_iter().zip(left_partitions).map(|(right, left)| Pair { right, left });
         let (build, judges, census) = (&self.plan.build, self.plan.rescans_right(), &mut work.outcome.census);
         let join = PairJoin { build, sizes, inline, judges, unmatched: Some(unmatched), context };
-        let Joined { answers, fates, groups, keys } = join.run(pairs.collect(), census)?;
+        let PairResults { answers, fates, groups, keys } = join.run(pairs.collect(), census)?;
         self.validate_right(census, right, context)?;
 
         let left_rows = LeftRows::new(self, context);

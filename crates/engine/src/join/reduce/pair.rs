@@ -37,7 +37,7 @@ pub(super) struct Pair {
 }
 
 /// What joining all the pairs leaves.
-pub(super) struct Joined {
+pub(super) struct PairResults {
     /// Runs about left rows.
     pub answers: Vec<Stream>,
     /// Runs about right rows, if the join writes the unmatched ones.
@@ -99,7 +99,7 @@ pub(super) struct Joiner<'a> {
 }
 
 impl PairJoin<'_> {
-    pub fn run(self, pairs: Vec<Pair>, census: &mut Census) -> Result<Joined> {
+    pub fn run(self, pairs: Vec<Pair>, census: &mut Census) -> Result<PairResults> {
         let context = self.context;
         let shares = Shares::new(&context.budget, self.sizes.largest);
         let (runs, groups) = (SpillFile::new(&context.temp)?, SpillFile::new(&context.temp)?);
@@ -131,7 +131,7 @@ impl PairJoin<'_> {
                 Ok(())
             },
         )?;
-        let mut joined = Joined { answers: Vec::new(), fates: Vec::new(), groups, keys: 0 };
+        let mut joined = PairResults { answers: Vec::new(), fates: Vec::new(), groups, keys: 0 };
         for joiner in joiners.into_iter().flatten() {
             joiner.groups.finish()?;
             census.merge(joiner.census);

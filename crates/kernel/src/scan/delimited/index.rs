@@ -9,7 +9,7 @@ use crate::scan::Window;
 
 /// Why indexing stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Stop {
+pub(super) enum Ending {
     /// The window ended outside quotes.
     #[default]
     End,
@@ -32,7 +32,7 @@ pub(super) struct Index {
     pub line_ends: usize,
     pub quoted_line_ends: bool,
     pub stray_quotes: bool,
-    pub stop: Stop,
+    pub stop: Ending,
 }
 
 /// Fills `starts` with the window's start and then the offset after each separator.
@@ -79,7 +79,7 @@ fn index_blocks<S: Simd>(
     let mut at = window.start;
     while at < window.end {
         if at >= enough && (found.line_ends > 0 || found.separators > MAX_COLUMNS) {
-            found.stop = if found.line_ends > 0 { Stop::Enough } else { Stop::TooWide };
+            found.stop = if found.line_ends > 0 { Ending::Enough } else { Ending::TooWide };
             return found;
         }
         let bytes = u8x64::from_slice(simd, block::<64>(text, at));
@@ -121,12 +121,12 @@ fn index_blocks<S: Simd>(
         found.separators += separators.count_ones() as usize;
         found.line_ends += line_ends.count_ones() as usize;
         if misplaced != 0 {
-            found.stop = Stop::TextAfterQuote;
+            found.stop = Ending::TextAfterQuote;
             return found;
         }
         at += 64;
     }
-    found.stop = if carry.inside == 0 { Stop::End } else { Stop::InQuotes };
+    found.stop = if carry.inside == 0 { Ending::End } else { Ending::InQuotes };
     found
 }
 

@@ -8,7 +8,7 @@ mod twin;
 
 use fearless_simd::Level;
 
-use self::index::{Index, Stop, index};
+use self::index::{Ending, Index, index};
 use super::{Reject, Scanned, Scanner, Window, count_lines, is_line_end, line_end, next_line, past_line_end};
 use crate::batch::HeldIn;
 use crate::cell::{Dialect, Syntax, Value};
@@ -114,7 +114,7 @@ impl DelimitedScanner {
                 && rows * stride + 1 == whole.len()
             {
                 scanned.end = whole[rows * stride] as usize;
-                scanned.stopped_early = found.stop == Stop::Enough;
+                scanned.stopped_early = found.stop == Ending::Enough;
                 scanned.lines = if found.quoted_line_ends {
                     count_lines(&text[window.start..scanned.end])
                 } else {
@@ -125,7 +125,7 @@ impl DelimitedScanner {
                 return Ok(scanned);
             }
             self.take_rows(batch, whole, window, &mut scanned)?;
-            scanned.stopped_early |= found.stop == Stop::Enough;
+            scanned.stopped_early |= found.stop == Ending::Enough;
             let Some(fault) = fault.filter(|_| !scanned.stopped_early) else { break };
             if !window.lenient || fault.problem == Problem::TooManyColumns {
                 return Err(fault);
@@ -163,10 +163,10 @@ impl Scanner for DelimitedScanner {
 /// What is wrong with the cell at `cell`, the one in which indexing stopped.
 fn quoting_fault(found: Index, cell: usize, last: bool) -> Option<Fault> {
     match found.stop {
-        Stop::InQuotes if last => Some(Problem::UnclosedQuote.at(cell)),
-        Stop::TextAfterQuote => Some(Problem::TextAfterQuote.at(cell)),
-        Stop::TooWide => Some(Problem::TooManyColumns.at(cell)),
-        Stop::End | Stop::InQuotes | Stop::Enough => None,
+        Ending::InQuotes if last => Some(Problem::UnclosedQuote.at(cell)),
+        Ending::TextAfterQuote => Some(Problem::TextAfterQuote.at(cell)),
+        Ending::TooWide => Some(Problem::TooManyColumns.at(cell)),
+        Ending::End | Ending::InQuotes | Ending::Enough => None,
     }
 }
 
@@ -257,7 +257,7 @@ pub fn sample(
                 return (sampled, None);
             }
         }
-        if found.stop != Stop::Enough {
+        if found.stop != Ending::Enough {
             return (sampled, quoting_fault(found, starts[found.separators] as usize, last));
         }
     }

@@ -65,7 +65,7 @@ pub(super) fn preamble(
         text.grow(part, (2 * text.head.len() + 1).min(start + context.budget.record + 2))?;
     };
     let place = Place { part, side: request.side, encoding: text.encoding, line: 1, text: &text.head };
-    let found = Found { place, text, request, reading, start };
+    let found = FirstRows { place, text, request, reading, start };
     match (found.reading.rows.first(), given) {
         (None, _) if let Some(fault) = &found.reading.fault => Err(found.place.error(fault)),
         (None, Some(names)) if !has_header => Ok(Some(found.without_header(names.len(), false))),
@@ -75,7 +75,7 @@ pub(super) fn preamble(
     }
 }
 
-struct Found<'a> {
+struct FirstRows<'a> {
     place: Place<'a>,
     text: &'a Text,
     request: &'a Request,
@@ -83,7 +83,7 @@ struct Found<'a> {
     start: usize,
 }
 
-impl Found<'_> {
+impl FirstRows<'_> {
     fn with_header(&self, sign: Sign) -> Result<Preamble> {
         let Reading { dialect, rows, header, .. } = &self.reading;
         let searched = matches!(sign, Sign::Names { first_row_only: false, .. });
