@@ -1,7 +1,7 @@
 //! What the targets share: reading a text through the kernel, and checking what comes out.
 
 use keyjoin_kernel::cell::{Dialect, Syntax};
-use keyjoin_kernel::key::{Hasher, KeyReader, KeyRules, Keys, PART_SEPARATOR};
+use keyjoin_kernel::key::{Hasher, KeyReader, KeyRules, Keys, PART_END};
 use keyjoin_kernel::render::{Item, Piece, Rendered};
 use keyjoin_kernel::scan::{Scanner, Window, count_lines};
 use keyjoin_kernel::splice::{RowFrame, Splicer};
@@ -96,7 +96,8 @@ impl Reader<'_> {
 
     fn rows(&self, batch: &mut Batch, offset: usize) -> Result<Vec<Row>, Fault> {
         let (mut keys, rules) = (Keys::default(), KeyRules { exact: self.exact, ..KeyRules::default() });
-        KeyReader { columns: self.key.clone(), rules, hasher: Hasher::new(1), time: None }.read(batch, &mut keys)?;
+        KeyReader { columns: self.key.clone(), rules, hasher: Hasher::new(1), time: None }
+            .read(batch, &mut keys)?;
         let row = |row: usize| Row {
             offset: offset + batch.offset(row),
             key: batch.text[keys.spans[row].range()].to_vec(),
@@ -110,13 +111,13 @@ impl Reader<'_> {
         let labelled = |column: usize| Item::Cell(format!(",\"{column}\":").as_bytes().into(), column.into());
         let (items, end): (_, &[u8]) = match target {
             Syntax::Json => ((0..self.width).map(labelled).collect(), b"}\n"),
-            Syntax::Delimited(_) => (vec![Item::Columns(0..self.width)], b"\n"),
+            _ => (vec![Item::Columns(0..self.width)], b"\n"),
         };
         let mut rendered = [Rendered::default()];
         rendered[0].render(batch, &[row as u32], &Piece { items, ..Piece::default() }, target, usize::MAX)?;
         let (frame, entry) = (RowFrame::new(target, end), Shape::constant_entry(&[end.into()]));
         let mut line = Buffer::default();
-        Splicer::new(batch, &rendered, &frame).push(0, Entry(entry.padded()), &mut line);
+        Splicer::new(batch, &rendered, &frame).push(0, Entry(entry.padded()), &mut line, usize::MAX);
         Ok(line.to_vec())
     }
 
@@ -128,7 +129,7 @@ impl Reader<'_> {
         match &parts[..] {
             [only] => only.clone().into_bytes(),
             _ if parts.iter().any(String::is_empty) => Vec::new(),
-            _ => parts.iter().flat_map(|part| part.bytes().chain([PART_SEPARATOR])).collect(),
+            _ => parts.iter().flat_map(|part| part.bytes().chain([PART_END])).collect(),
         }
     }
 }
@@ -152,7 +153,11 @@ impl Row {
             let cells: Vec<&str> = values.iter().map(|value| value.as_deref().unwrap_or(null)).collect();
             if dialect.quoting {
                 assert_eq!(read_csv(line.as_ref().unwrap(), dialect), [cells]);
-            } else if cells.iter().any(|cell| cell.contains(['\n', '\r', '\x01'])) {
+            } else if values
+                .iter()
+                .flatten()
+                .any(|value| value == null || value.contains(['\n', '\r', '\x01']))
+            {
                 assert!(matches!(line, Err(Problem::Unwritable(_))), "{line:?}");
             } else {
                 assert_eq!(*line, Ok((cells.join("\x01") + "\n").into_bytes()));
