@@ -6,13 +6,13 @@ use crate::input::Input;
 use crate::join::{KeySample, NULL_LIKE};
 use crate::words::{self, counted, grouped};
 
-/// `rejects` is the name of the file that malformed rows went to.
-pub(crate) fn warnings(joined: &Joined, rejects: Option<&str>) -> Vec<String> {
-    let (outcome, left, right) = (joined.outcome, joined.left_counts(), joined.right_counts());
+/// `left` and `right` are the join's counts, and `rejects` the name of the file that malformed rows went to.
+pub(crate) fn warnings(joined: &Joined, left: &Counts, right: &Counts, rejects: Option<&str>) -> Vec<String> {
+    let outcome = joined.outcome;
     let first_right_matched =
         outcome.right_first_key.as_ref().is_none_or(|key| outcome.census.has_matched(key));
-    let mut warnings = about_reading(joined.left, &left, outcome.left.first_row_matched, rejects);
-    warnings.extend(about_reading(joined.right, &right, first_right_matched, rejects));
+    let mut warnings = about_reading(joined.left, left, outcome.left.first_row_matched, rejects);
+    warnings.extend(about_reading(joined.right, right, first_right_matched, rejects));
     if left.matched == 0 && left.unmatched > 0 && right.unmatched > 0 {
         warnings.push(nothing_matched(joined));
     }

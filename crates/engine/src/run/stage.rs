@@ -146,10 +146,11 @@ impl<'a> Stage<'a> {
         left.check_unchanged()?;
         // The next stage waits for a stream's end, and there is nothing of one to commit.
         outputs.extract_if(.., |output| output.is_stream()).try_for_each(|mut stream| stream.seal())?;
+        let (left, right) = (joined.left_counts(), joined.right_counts());
         Ok(Finished {
-            left: joined.left_counts(),
-            right: joined.right_counts(),
-            warnings: insight::warnings(&joined, rejects.map(Rejects::name)),
+            warnings: insight::warnings(&joined, &left, &right, rejects.map(Rejects::name)),
+            left,
+            right,
             strategy: outcome.strategy,
             reason: outcome.reason,
             rows_out: outcome.rows_out,
