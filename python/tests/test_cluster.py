@@ -17,7 +17,7 @@ SETTINGS = {
 
 @pytest.fixture(autouse=True)
 def spark(monkeypatch):
-    """The Spark that interop/install has installed, on loopback."""
+    """The Spark that tests/interop/install has installed, on loopback."""
     (home,) = ROOT.glob("target/interop/venv/lib/*/site-packages/pyspark")
     monkeypatch.setenv("SPARK_HOME", str(home))
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")

@@ -31,7 +31,7 @@ def start(wanted: set[str], stack: ExitStack) -> dict[str, str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="cluster/run --serve", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tests/cluster/run --serve", description=__doc__)
     parser.add_argument("servers", nargs="*", help=f"any of {', '.join(sorted(SERVERS))} (default: all)")
     wanted = set(parser.parse_args().servers) or SERVERS
     if wanted - SERVERS:

@@ -1,9 +1,9 @@
-"""Where cluster/install puts things."""
+"""Where tests/cluster/install puts things."""
 
 import os
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 TOOLS = Path(os.environ.get("CLUSTER_TOOLS", ROOT / "target" / "cluster"))
 HADOOP_JARS = TOOLS / "hadoop"
 MINIO = TOOLS / "minio" / "bin" / "minio"

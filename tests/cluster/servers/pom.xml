@@ -1,4 +1,4 @@
-<!-- Only a list of jars for cluster/install to fetch. -->
+<!-- Only a list of jars for tests/cluster/install to fetch. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>keyjoin</groupId>
