@@ -80,7 +80,7 @@ impl DateFormat {
 
     /// Checks that a format can be used to read dates, or says why not.
     pub fn new(format: &str) -> Result<Self, String> {
-        let example = Timestamp::constant(981_173_106, 0).to_zoned(TimeZone::UTC);
+        let example = Timestamp::constant(981_173_106, 0).to_zoned_datetime(TimeZone::UTC);
         let written = jiff::fmt::strtime::format(format, &example).map_err(|error| error.to_string())?;
         BrokenDownTime::parse(format, &written).map_err(|error| error.to_string())?;
         let format = Self(Some(format.to_owned()));

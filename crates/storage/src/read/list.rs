@@ -20,14 +20,14 @@ pub struct Listing {
     pub directories: Vec<PathBuf>,
 }
 
-fn walk(root: &Path, depth: usize) -> walkdir::FilterEntry<walkdir::IntoIter, fn(&DirEntry) -> bool> {
+fn walk(root: &Path, depth: usize) -> walkdir::FilterEntry<fn(&DirEntry) -> bool> {
     let walk = WalkDir::new(root).follow_links(true).max_depth(depth).sort_by_file_name();
     walk.into_iter().filter_entry(|entry| {
         entry.depth() == 0 || !is_hidden(entry.file_name().as_encoded_bytes(), entry.file_type().is_dir())
     })
 }
 
-fn walked(entry: walkdir::Result<DirEntry>, root: &Path) -> Result<DirEntry> {
+fn walked(entry: std::result::Result<DirEntry, walkdir::Error>, root: &Path) -> Result<DirEntry> {
     entry.or_else(|error| {
         let path = error.path().unwrap_or(root).to_owned();
         Err(error.into_io_error().unwrap_or_else(|| std::io::Error::other("a loop of links")))
