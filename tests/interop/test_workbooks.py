@@ -1,5 +1,6 @@
 """Workbooks from openpyxl and XlsxWriter."""
 
+import zipfile
 from datetime import date, datetime, time, timedelta
 
 import openpyxl
@@ -57,6 +58,7 @@ CELLS = [
     (date(9999, 12, 31), "9999-12-31"),
     (datetime(2024, 2, 29, 23, 59, 59), "2024-02-29T23:59:59"),
     (datetime(1999, 12, 31, 1, 2, 3, 500_000), "1999-12-31T01:02:03.500"),
+    (datetime(2024, 3, 1), "2024-03-01T00:00:00"),
     (time(13, 14, 15), "13:14:15"),
     (timedelta(hours=30, minutes=5), "30:05:00"),
 ]
@@ -85,9 +87,63 @@ def test_formulas_and_rich_text(tmp_path, inline_strings):
     assert as_csv(*alone(path, "id"))[1:] == [["2", "ab", "TRUE", "#DIV/0!", "half bold", "a\r\nb _x000D_"]]
 
 
-def test_formula_that_was_never_calculated_is_empty(tmp_path):
-    path = by_openpyxl(tmp_path / "book.xlsx", {"Data": [["id", "sum", "name"], [1, "=1+1", "Ann"]]})
-    assert as_csv(*alone(path, "id")) == [["id", "sum", "name"], ["1", "", "Ann"]]
+@pytest.mark.parametrize(
+    ("rows", "corner", "cell"),
+    [
+        ([["id", "sum"], [1, 2], [2, "=1+1"], [3, "=1+2"]], (0, 0), "B3"),
+        ([["id", "name"], ["=0+1", "Ann"]], (3, 26), "AA5"),
+        ([["id", '="sum"', "name"], [1, 2, "Ann"]], (0, 0), "B1"),
+        ([["id", "name"], [1, "Ann", "=1+1"]], (0, 0), "C2"),
+        ([['="id"'], ["=1"]], (0, 0), "A1"),
+    ],
+)
+def test_formula_with_no_saved_value(tmp_path, rows, corner, cell):
+    path = by_openpyxl(tmp_path / "book.xlsx", {"Data": rows}, corner=corner)
+    assert f"cell {cell} of sheet" in failure(*alone(path, "id"))
+
+
+def test_formula_with_no_saved_value_that_is_not_used(tmp_path):
+    rows = [["Two\nlines", "=TODAY()"], ["id", "name", "sum"], [1, "Ann", "=1+1"]]
+    path = by_openpyxl(tmp_path / "book.xlsx", {"Data": rows})
+    assert as_csv(*alone(path, "id"), "--select", "id,name") == [["id", "name"], ["1", "Ann"]]
+
+
+def test_formula_whose_saved_value_is_the_empty_string(tmp_path):
+    draft = by_openpyxl(tmp_path / "draft.xlsx", {"Data": [["id", "note"], [1, '=""']]})
+    path = tmp_path / "book.xlsx"
+    # Excel marks a formula's text result with t="str". Neither library writes that for an empty result.
+    with zipfile.ZipFile(draft) as source, zipfile.ZipFile(path, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b'<c r="B2">', b'<c r="B2" t="str">'))
+    assert as_csv(*alone(path, "id")) == [["id", "note"], ["1", ""]]
+
+
+def with_merged_cells(path, rows, ranges):
+    book = openpyxl.load_workbook(by_openpyxl(path, {"Data": rows}))
+    for cells in ranges:
+        book["Data"].merge_cells(cells)
+    book.save(path)
+    return path
+
+
+def test_merged_cells(tmp_path):
+    rows = [["id", "a", "b"], ["x", 1, 2], [None, "wide"], ["y", "block"], ["z"], ["last", 3, 4]]
+    path = with_merged_cells(tmp_path / "book.xlsx", rows, ["A2:A3", "B3:C3", "B4:E5", "A6:A7"])
+    assert as_csv(*alone(path, "id"))[1:] == [
+        ["x", "1", "2"],
+        ["x", "wide", "wide"],
+        ["y", "block", "block"],
+        ["z", "block", "block"],
+        ["last", "3", "4"],
+        ["last", "", ""],
+    ]
+
+
+@pytest.mark.parametrize("title", ["A1:B1", "A1:F2"])
+def test_merged_title_is_not_the_header(tmp_path, title):
+    path = with_merged_cells(tmp_path / "book.xlsx", [["Staff list"], [], *TABLE], [title])
+    assert as_csv(*alone(path, "id")) == TABLE
+    assert "--on id" in failure(path, path, status=2)
 
 
 @each_writer

@@ -25,6 +25,8 @@ pub(crate) use self::shuffled::Block;
 use self::shuffled::Shuffled;
 pub(crate) use self::survey::Watch;
 use self::text::TextInput;
+#[allow(unused_imports)]
+pub(crate) use self::text::WorkbookCells;
 pub(crate) use self::text::add_names;
 use crate::context::Context;
 use crate::error::{Result, bad_data};

@@ -101,13 +101,18 @@ impl Input {
         if let Some(Format::Parquet | Format::Xlsx) = format {
             spool(&mut listing, context)?;
         }
+        let mut workbook_columns = None;
         let opened = match format {
             Some(Format::Parquet) => parquet::open(&listing, context)?,
-            Some(Format::Xlsx) => text::open_workbook(side, &mut listing, options, key, context)?,
+            Some(Format::Xlsx) => {
+                let (opened, columns) = text::open_workbook(side, &mut listing, options, key, context)?;
+                workbook_columns = Some(columns);
+                opened
+            }
             _ => text::open(side, &listing, options, format, key, context)?,
         };
         let mut input = Self::new(side, listing, opened);
-        input.findings.from_sheets = format == Some(Format::Xlsx);
+        input.findings.workbook_columns = workbook_columns;
         input.reserve_for_columns(input.schema.names.len(), context)?;
         Ok(input)
     }

@@ -14,8 +14,8 @@ use crate::side::Side;
 /// What has been found out by reading more of an input than its start.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Findings {
-    /// Its parts are a workbook's sheets, written out as CSV.
-    pub(super) from_sheets: bool,
+    /// What its columns hold, if its parts are workbooks' sheets that were written out as CSV.
+    pub(super) workbook_columns: Option<Vec<text::WorkbookColumn>>,
     /// All the names of its JSON.
     pub(super) names: Option<Vec<String>>,
     /// Paths that were searched for, and whether any record has each.
@@ -42,7 +42,7 @@ impl Input {
         findings: &Findings,
         context: &mut Context,
     ) -> Result<Self> {
-        let mut input = if findings.from_sheets {
+        let mut input = if findings.workbook_columns.is_some() {
             let opened = text::open_sheets(side, &listing, options, key, context)?;
             Self::new(side, listing, opened)
         } else {

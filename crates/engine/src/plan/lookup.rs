@@ -30,6 +30,7 @@ impl<'a> Lookup<'a> {
 
     /// Tells the input which `columns` the plan reads, and which names it depends on.
     pub fn finish(self, columns: Vec<usize>, budget: &mut Budget) -> Result<()> {
+        self.input.check_formulas(&columns)?;
         self.input.keep_columns(columns, budget);
         self.input.watch_for(self.watch, self.context)
     }

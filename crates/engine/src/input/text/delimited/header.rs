@@ -88,8 +88,12 @@ impl FirstRows<'_> {
         let Reading { dialect, rows, header, .. } = &self.reading;
         let searched = matches!(sign, Sign::Names { first_row_only: false, .. });
         // If no row has the key's names, the likeliest header serves the message that lists the columns.
-        let likeliest =
-            || (0..rows.len()).find(|&row| self.reading.has_table_width(row)).filter(|_| searched);
+        let likeliest = || {
+            let mut below_titles = (0..rows.len()).filter(|&row| !self.is_merged_title(&rows[row]));
+            below_titles
+                .find(|&row| !searched || self.reading.has_table_width(row))
+                .filter(|_| self.request.options.skip.is_none())
+        };
         let index = header.or_else(likeliest).unwrap_or(0);
         let row = &rows[index];
         if let Err(error) = std::str::from_utf8(&self.text.head[self.start..row.end]) {
@@ -123,12 +127,19 @@ impl FirstRows<'_> {
         })
     }
 
+    /// Whether a sheet's row looks like a title in merged cells, where each value repeats in the next cell.
+    fn is_merged_title(&self, row: &SampleRow) -> bool {
+        self.request.format == Some(Format::Xlsx)
+            && row.cells.chunk_by(|a, b| a == b).all(|run| run.len() > 1 || run[0].is_empty())
+    }
+
     /// Refuses to pass over a row that may be data, or to take a title for the header.
     fn check_titles(&self, header: usize) -> Result<()> {
         let rows = &self.reading.rows;
         let could_be_data = |row: &&SampleRow| {
             row.cells.len() == rows[header].cells.len()
                 && row.cells.iter().all(|cell| !cell.trim().is_empty())
+                && !self.is_merged_title(row)
         };
         let below = rows.get(header + 1).filter(|row| holds(row, &self.request.key_names));
         let (upper, lower) = match (rows[..header].iter().find(could_be_data), below) {
