@@ -6,9 +6,8 @@ import signal
 import subprocess
 
 import pytest
-from support import KEYJOIN, attempt, each_strategy, failure, keyjoin
+from support import KEYJOIN, attempt, each_strategy, failure, keyjoin, measured
 
-from cluster.joins import wait_for
 from cluster.storage import HEADER, ROLES, running, saved, users
 
 
@@ -168,30 +167,14 @@ def test_another_user_of_hdfs(hdfs, folder, join, monkeypatch):
     assert hdfs.call("GET", f"{folder}/out.csv", op="GETFILESTATUS")["FileStatus"]["permission"] == "600"
 
 
-def peak_bytes(*args):
-    """From the process's own record: the system's usage figures include the parent's memory."""
-    peak = 0
-    with running(*args) as run:
-        with open(f"/proc/{run.pid}/status") as status:
-
-            def has_ended():
-                nonlocal peak
-                status.seek(0)
-                high = [int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM")]
-                peak = max([peak, *high])
-                return not high
-
-            wait_for(has_ended)
-        assert run.wait() == 0, run.stderr.read()
-    return peak
-
-
 def test_memory_stays_within_the_limit(store, folder):
     store.put(f"{folder}/users.csv", users(400_000))
     url = store.url(f"{folder}/users.csv")
     join = url, url, "--on", "id", "-o", store.url(f"{folder}/out.csv")
     assert "needs --memory" in attempt(*join, "--memory", "32M").stderr
-    assert 0 < peak_bytes(*join, "--memory", "80M") < 80 << 20
+    status, message, peak = measured(*join, "--memory", "80M")
+    assert status == 0, message
+    assert 0 < peak < 80 << 20
     assert store.get(f"{folder}/out.csv").count(b"\n") == 400_001
 
 

@@ -5,6 +5,9 @@ import io
 import json
 import os
 import subprocess
+import tempfile
+import time
+from pathlib import Path
 
 import pytest
 
@@ -14,13 +17,33 @@ KINDS = ["inner", "left", "right", "full", "semi", "anti"]
 each_strategy = pytest.mark.parametrize("strategy", ["map-side", "reduce-side"])
 
 
-def attempt(*args, under=()):
+def attempt(*args):
     """Runs keyjoin, which may fail, but must not panic, hang or die of a signal."""
-    done = subprocess.run([*under, KEYJOIN, *map(str, args)], capture_output=True, timeout=120)
+    done = subprocess.run([KEYJOIN, *map(str, args)], capture_output=True, timeout=120)
     done.stderr = done.stderr.decode()
     assert done.returncode in (0, 1, 2, 3), done.stderr
     assert "panicked" not in done.stderr
     return done
+
+
+def measured(*args):
+    """Runs keyjoin, and returns its status, its standard error and the most bytes that it had allocated.
+
+    Linux keeps one peak for allocated memory and mapped code together. More code is mapped as a run goes on,
+    so the code is subtracted at short intervals, and the largest difference counts.
+    """
+    peak = 0
+    with tempfile.TemporaryFile("w+") as errors:
+        with subprocess.Popen([KEYJOIN, *map(str, args)], stdout=subprocess.DEVNULL, stderr=errors) as run:
+            while run.poll() is None:
+                lines = Path(f"/proc/{run.pid}/status").read_text().splitlines()
+                status = dict(line.split(":", 1) for line in lines)
+                if "VmHWM" in status:
+                    kib = int(status["VmHWM"].split()[0]) - int(status["RssFile"].split()[0])
+                    peak = max(peak, kib << 10)
+                time.sleep(0.001)
+        errors.seek(0)
+        return run.returncode, errors.read(), peak
 
 
 def keyjoin(*args):

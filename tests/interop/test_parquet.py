@@ -22,6 +22,7 @@ from support import (
     flipped,
     joined,
     keyjoin,
+    measured,
     numbered,
     types,
     write_csv,
@@ -320,18 +321,17 @@ def large(request, db, tmp_path_factory):
 @pytest.mark.parametrize("megabytes", [32, 64])
 def test_memory_limit(db, large, tmp_path, megabytes, output):
     def run(megabytes):
-        measure = ["/usr/bin/time", "--quiet", "--format", "%M", "--output", tmp_path / "peak"]
         options = ["--on", "k", "--memory", f"{megabytes}M", "-o", tmp_path / output]
-        done = attempt(large, large, *options, under=measure)
-        assert int((tmp_path / "peak").read_text()) <= megabytes * 1024
-        return done
+        status, message, peak = measured(large, large, *options)
+        assert 0 < peak <= megabytes << 20
+        return status, message
 
-    done = run(megabytes)
-    if done.returncode:
-        needed = re.search(r"--memory (\d+)M", done.stderr)
-        assert needed, done.stderr
-        done = run(int(needed[1]))
-    assert done.returncode == 0, done.stderr
+    status, message = run(megabytes)
+    if status:
+        needed = re.search(r"--memory (\d+)M", message)
+        assert needed, message
+        status, message = run(int(needed[1]))
+    assert status == 0, message
     counted = db.execute(f"SELECT count(*), count_if(v = v_right) FROM '{tmp_path / output}'").fetchone()
     assert counted == (LARGE_ROWS, LARGE_ROWS)
 

@@ -5,10 +5,12 @@
 //! | program | workers' buffers | spill buffers | one long record, thrice | codecs | table |
 //! ```
 
+use std::sync::{Arc, OnceLock};
+
 use keyjoin_storage::RELAY_BYTES;
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::error::{Result, usage};
+use crate::machine::{AddressSpace, free_memory};
 use crate::{Error, Options, words};
 
 const MIB: usize = 1 << 20;
@@ -16,7 +18,7 @@ const LEAST_MEMORY: u64 = 32 << 20;
 const LEAST_PER_JOIN: usize = 4 * MIB;
 const LONGEST_RECORD: usize = 64 * MIB;
 
-/// Code, stacks and small allocations.
+/// Stacks and small allocations.
 const PROGRAM: usize = 8 * MIB;
 
 /// A chunk with its offsets, keys and output stays in a core's own cache at this size.
@@ -27,7 +29,10 @@ const LARGEST_CHUNK: usize = 8 * MIB;
 /// What a worker holds for each byte of its chunk when rows are as short as can be.
 const WORKER_BYTES_PER_CHUNK_BYTE: usize = 40;
 
-#[derive(Clone, Debug)]
+/// An upper bound on what each join will require later, given the memory limit.
+type LaterNeed = Arc<dyn Fn(u64) -> u64 + Send + Sync>;
+
+#[derive(Clone)]
 pub(crate) struct Budget {
     /// The limit on the whole process.
     pub memory: usize,
@@ -43,65 +48,147 @@ pub(crate) struct Budget {
     pub table: usize,
     /// What the decoder of one input may take.
     pub decoder: u64,
-    /// What has been required, and the most that may be.
+    /// How many joins run at once. Every share above is that of one join.
+    pub joins: usize,
+    /// What this join has been asked for that cannot be divided, and the most that it can give.
     required: u64,
     most_required: u64,
-    joins: usize,
+    /// The part of `required` that was asked for while the inputs were opened.
+    reserved: u64,
+    later_needs: Vec<LaterNeed>,
+    /// The first thing that did not fit, in words, and what was then `required`. Clones share it.
+    shortfall: Arc<OnceLock<(String, u64)>>,
+    address_space: Option<AddressSpace>,
     forced_chunk: Option<usize>,
 }
 
 impl Budget {
     pub fn new(options: &Options) -> Result<Self> {
-        let memory = options.memory.unwrap_or_else(default_memory);
-        if memory < LEAST_MEMORY {
+        let asked = options.memory.unwrap_or_else(default_memory);
+        if asked < LEAST_MEMORY {
             return usage("--memory must be at least 32M");
         }
-        let memory = usize::try_from(memory).unwrap_or(usize::MAX);
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let (mut memory, mut threads) = (asked, options.threads.unwrap_or_else(cores));
+        let address_space = AddressSpace::of_this_process();
+        if let Some(space) = address_space {
+            if space.free < LEAST_MEMORY * 3 / 2 {
+                return Err(Error::Memory(format!(
+                    "there is too little memory; {}",
+                    space.advice(LEAST_MEMORY)
+                ))
+                .into());
+            }
+            (memory, threads) = (memory.min(space.memory().max(LEAST_MEMORY)), threads.min(space.threads()));
+        }
         // Joins with several right inputs run at once, each with an equal share and a relay to the next.
         // On a cluster they run one after another.
         let joins = if options.cluster.is_some() { 1 } else { options.rights.len().max(1) };
-        let usable = (memory - PROGRAM).saturating_sub((joins - 1) * RELAY_BYTES) / joins;
-        if usable < LEAST_PER_JOIN {
-            let needed = words::memory_option((PROGRAM + joins * (LEAST_PER_JOIN + RELAY_BYTES)) as u64);
-            return Err(Error::Memory(format!("{joins} right inputs need {needed}")).into());
+        let budget = Self::divide(memory, joins, threads);
+        if usable_per_join(budget.memory, joins) < LEAST_PER_JOIN {
+            budget
+                .shortfall
+                .get_or_init(|| (format!("joining {joins} right inputs takes more than the limit"), 0));
         }
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            table: options.strain.table_bytes.unwrap_or(budget.table),
+            forced_chunk: options.strain.chunk_bytes,
+            address_space,
+            ..budget
+        })
+    }
+
+    fn divide(memory: u64, joins: usize, threads: usize) -> Self {
+        let memory = usize::try_from(memory).unwrap_or(usize::MAX);
+        let usable = usable_per_join(memory, joins).max(LEAST_PER_JOIN);
         let affordable = usable / 6 / (LEAST_CHUNK * WORKER_BYTES_PER_CHUNK_BYTE);
-        let threads = options.threads.unwrap_or_else(cores).clamp(1, affordable.clamp(1, 1024));
+        let threads = threads.clamp(1, affordable.clamp(1, 1024));
         let worker = (usable / 6 / threads).min(LARGEST_CHUNK * WORKER_BYTES_PER_CHUNK_BYTE);
         let (record, spill_buffers) =
             ((memory / 8 / joins).min(LONGEST_RECORD), (usable / 16).min(256 * MIB));
         // No escape is more than six times what it stands for.
         let written_record = (memory / 8 / joins).min(6 * LONGEST_RECORD) + 1024;
         let table = (usable - threads * worker - spill_buffers).saturating_sub(3 * written_record).max(MIB);
-        Ok(Self {
+        Self {
             memory,
             record,
             written_record,
             threads,
             worker,
             spill_buffers,
-            table: options.strain.table_bytes.unwrap_or(table),
+            table,
             decoder: 0,
+            joins,
             required: 0,
             most_required: (table + 2 * written_record).saturating_sub(2 * MIB) as u64,
-            joins,
-            forced_chunk: options.strain.chunk_bytes,
-        })
+            reserved: 0,
+            later_needs: Vec::new(),
+            shortfall: Arc::default(),
+            address_space: None,
+            forced_chunk: None,
+        }
     }
 
-    /// Takes `bytes` for something that cannot be divided, or says what limit it needs. They come from the table's
-    /// share and then from most of the long record's, since both are rare.
+    /// Takes `bytes` from this join for something that cannot be divided, or fails with a limit that is enough.
+    /// They come from the table's share, and then from the long record's, since a run seldom needs both.
     pub fn require(&mut self, bytes: u64, what: impl FnOnce() -> String) -> Result<()> {
-        self.required = self.required.saturating_add(bytes);
-        if self.required > self.most_required {
-            // The shares that it comes from are more than two fifths of any limit; the rest is for the other side.
-            let needed = self.required.saturating_mul(4 * self.joins as u64).saturating_add(LEAST_MEMORY / 2);
-            let (size, option) = (words::size(bytes), words::memory_option(needed));
-            return Err(Error::Memory(format!("{} takes {size} at once; that needs {option}", what())).into());
+        self.charge(bytes, bytes, what).map_or(Ok(()), |reason| Err(self.shortage(&reason, 0).into()))
+    }
+
+    /// Like [`Self::require`], for use while the inputs are opened. All joins share the cost, and a failure is left
+    /// for [`Self::check`] to report.
+    pub fn reserve(&mut self, bytes: u64, what: impl FnOnce() -> String) {
+        self.charge(bytes.div_ceil(self.joins as u64), bytes, what);
+        self.reserved = self.required;
+    }
+
+    /// Takes this join's `share` of some `bytes`. If it does not fit, returns the reason in words.
+    fn charge(&mut self, share: u64, bytes: u64, what: impl FnOnce() -> String) -> Option<String> {
+        self.required = self.required.saturating_add(share);
+        if self.required <= self.most_required {
+            self.take(share as usize);
+            return None;
         }
-        self.take(bytes as usize);
-        Ok(())
+        let reason = format!("{} takes {} at once", what(), words::size(bytes));
+        self.shortfall.get_or_init(|| (reason.clone(), self.required));
+        Some(reason)
+    }
+
+    pub fn has_shortfall(&self) -> bool {
+        self.shortfall.get().is_some()
+    }
+
+    /// Fails if something that was reserved does not fit.
+    pub fn check(&self) -> Result<()> {
+        let Some((reason, required)) = self.shortfall.get() else { return Ok(()) };
+        Err(Self { required: self.required.max(*required), ..self.clone() }.shortage(reason, 0).into())
+    }
+
+    /// Adds an upper bound on what each join will require later. It takes no memory: `bound` is only called, with a
+    /// memory limit, to find the limit that an error should name.
+    pub fn expect(&mut self, bound: impl Fn(u64) -> u64 + Send + Sync + 'static) {
+        self.later_needs.push(Arc::new(bound));
+    }
+
+    /// The error for something that does not fit. It names a limit of `at_least` that is enough for the whole run.
+    pub fn shortage(&self, reason: &str, at_least: u64) -> Error {
+        let is_enough = |&limit: &u64| {
+            // What is known so far counts twice, which leaves room for a table and for JSON names that turn up late.
+            let later = self.later_needs.iter().map(|bound| bound(limit)).fold(0, u64::saturating_add);
+            let needed =
+                self.required.saturating_mul(2).max(later.saturating_add(self.reserved.saturating_mul(2)));
+            // More threads leave less for the rest, so this assumes as many as the limit can afford.
+            let budget = Self::divide(limit, self.joins, usize::MAX);
+            usable_per_join(budget.memory, self.joins) >= LEAST_PER_JOIN && needed <= budget.most_required
+        };
+        let larger = |limit: &u64| limit.checked_add(limit / 16)?.checked_next_multiple_of(8 << 20);
+        let limits = std::iter::successors(Some(at_least.max(self.memory as u64)), larger);
+        let Some(limit) = limits.skip(1).find(is_enough) else {
+            return Error::Memory(format!("{reason}, which no --memory allows"));
+        };
+        let ulimit = self.address_space.filter(|space| space.memory() < limit);
+        let ulimit = ulimit.map(|space| format!("; also {}", space.advice(limit))).unwrap_or_default();
+        Error::Memory(format!("{reason}; that needs {}{ulimit}", words::memory_option(limit)))
     }
 
     /// Takes `bytes` from the table's share, down to the least that a join can do with.
@@ -146,18 +233,13 @@ impl Budget {
     }
 }
 
+/// What is left for each of the joins that run at once.
+fn usable_per_join(memory: usize, joins: usize) -> usize {
+    (memory - PROGRAM).saturating_sub((joins - 1) * RELAY_BYTES) / joins
+}
+
 /// The memory limit when none is given: half of what the machine has free, or the container if that is less.
+/// A run lowers any limit, this one too, to what `ulimit -v` and `ulimit -d` allow.
 pub fn default_memory() -> u64 {
-    let limited = || {
-        let mut system = System::new().ok()?;
-        system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-        let pid = sysinfo::get_current_pid().ok()?;
-        let nothing = ProcessRefreshKind::nothing().without_tasks();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, nothing);
-        // A container's own free figure counts the page cache as used, though that gives way.
-        let container = system.process(pid).and_then(sysinfo::Process::cgroup_limits);
-        let container = container.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-        Some(system.available_memory().min(container))
-    };
-    (limited().unwrap_or(0) / 2).max(LEAST_MEMORY)
+    (free_memory().unwrap_or(0) / 2).max(LEAST_MEMORY)
 }

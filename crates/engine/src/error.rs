@@ -32,7 +32,7 @@ pub enum Error {
     #[error("the join was cancelled")]
     Cancelled,
     /// Whoever read the output stream closed it.
-    #[error("the output was closed by its reader")]
+    #[error("the output was closed by its reader, so no check was finished and no side file was committed")]
     OutputClosed,
 }
 

@@ -1,18 +1,11 @@
 //! How far a running join is.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use crate::Error;
 use crate::error::Result;
 use crate::parallel::locked;
-
-static BEFORE_EACH_PHASE: OnceLock<fn()> = OnceLock::new();
-
-/// Has every join of this process call `hook` before each phase. Only the first hook counts.
-pub fn before_each_phase(hook: fn()) {
-    let _ = BEFORE_EACH_PHASE.set(hook);
-}
 
 /// Shared with a running join, which another thread watches or cancels through it.
 #[derive(Debug, Default)]
@@ -54,7 +47,6 @@ impl Progress {
     }
 
     pub(crate) fn begin(&self, name: String, total: Option<u64>) {
-        BEFORE_EACH_PHASE.get().inspect(|hook| hook());
         *locked(&self.phase) = Phase { name, done: 0, total };
         self.bytes.store(0, Relaxed);
     }

@@ -262,3 +262,37 @@ fn a_hundred_thousand_splits_are_planned_and_all_must_be_heard_of() {
     assert!(error.to_string().contains("has not reported on task 0"), "{error}");
     scene.assert_nothing_is_left();
 }
+
+/// A host during whose work someone puts a file in the output directory.
+struct Intruding(Unruly, std::path::PathBuf);
+
+impl Host for Intruding {
+    fn start(&mut self, memory: u64, threads: usize, variables: &[(String, String)], progress: &Progress) -> Result<usize, Error> {
+        self.0.start(memory, threads, variables, progress)
+    }
+
+    fn run(
+        &mut self,
+        round: &keyjoin_engine::cluster::Round,
+        listen: &mut dyn FnMut(&str) -> std::ops::ControlFlow<()>,
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        fs::create_dir_all(&self.1).unwrap();
+        fs::write(self.1.join("notes.txt"), "mine").unwrap();
+        self.0.run(round, listen, progress)
+    }
+
+    fn stop(&mut self) {}
+}
+
+#[test]
+fn side_files_are_put_back_if_the_directory_cannot_be_committed() {
+    let mut scene = Scene::new("left.csv", &rows(100, |id| format!("{id},x")), Strategy::MapSide);
+    let [report, unmatched, output] = ["report.json", "unmatched.csv", "cluster"].map(|name| scene.folder.path().join(name));
+    fs::write(&report, "earlier").unwrap();
+    scene.options.report = Some(report.clone());
+    scene.options.rights[0].unmatched_left = Some(unmatched.clone());
+    let error = scene.on(&mut Intruding(Unruly::new(1), output), 30_000).unwrap_err();
+    assert!(error.to_string().contains("notes.txt"), "{error}");
+    assert_eq!((&*fs::read_to_string(report).unwrap(), unmatched.exists()), ("earlier", false));
+}

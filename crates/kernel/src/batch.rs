@@ -1,8 +1,8 @@
 //! The seam between formats and the join: a chunk of text, and where its records and cells are.
 
-use crate::cell::{Dialect, Syntax};
+use crate::cell::{Dialect, Syntax, Value};
 use crate::scan::json;
-use crate::{Buffer, Fault, Problem, Span};
+use crate::{Buffer, Fault, Problem, Span, Text};
 
 /// A column of a table, or a value nested in one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -354,6 +354,20 @@ impl Batch {
             }
         }
         Ok(())
+    }
+
+    /// The value of one cell. `scratch` holds it if it has escapes.
+    #[inline]
+    pub fn value<'a>(
+        &'a self,
+        row: usize,
+        column: &Column,
+        scratch: &'a mut Buffer,
+    ) -> Result<Value<'a>, Fault> {
+        Ok(match self.cell(row, column)? {
+            Span::NULL => Value::Null,
+            cell => self.syntax_of(column).decode(Text::at(self.text.padded(), cell), scratch),
+        })
     }
 
     /// Whether any record has a value, be it null, for a JSON column.

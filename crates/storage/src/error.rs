@@ -27,6 +27,12 @@ pub enum Error {
     Refused(String),
 }
 
+impl Error {
+    pub(crate) fn is_permission_denied(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::PermissionDenied)
+    }
+}
+
 /// Gives an I/O failure its file and action.
 pub(crate) trait Context<T> {
     fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T>;

@@ -1,11 +1,12 @@
 //! What the names of files and folders mean, in any store.
 
 use std::ffi::OsStr;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
+use crate::error::shown;
 use crate::{Error, Result, printable};
 
 /// The file that marks a job's directory as complete.
@@ -22,9 +23,13 @@ pub(crate) fn staging_name() -> String {
     format!("{STAGING_PREFIX}{random:016x}")
 }
 
-/// Hadoop's rule. A partition's folder may start with `_`, as it may for Spark.
+/// Whether readers of a directory pass over an entry. As in Hadoop, they skip names that start with `.` or `_`.
+/// As in Spark, a partition folder such as `_day=1` is still read. `hdfs dfs -put` gives a file the suffix
+/// `._COPYING_` until the copy is complete.
 pub(crate) fn is_hidden(name: &[u8], is_directory: bool) -> bool {
-    name.starts_with(b".") || (name.starts_with(b"_") && !(is_directory && name.contains(&b'=')))
+    name.starts_with(b".")
+        || (name.starts_with(b"_") && !(is_directory && name.contains(&b'=')))
+        || name.ends_with(b"._COPYING_")
 }
 
 pub(crate) fn is_glob(text: impl AsRef<OsStr>) -> bool {
@@ -45,21 +50,29 @@ pub struct Partition {
     pub value: Option<String>,
 }
 
-/// The partitions among the folders between `base` and a file.
-pub(crate) fn partitions(file: &Path, base: &Path) -> Vec<Partition> {
-    let folders = file.strip_prefix(base).ok().and_then(Path::parent).into_iter().flat_map(Path::components);
-    let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let partition = |folder: Component| {
-        let (name, value) =
-            folder.as_os_str().to_str()?.split_once('=').filter(|(name, _)| !name.is_empty())?;
-        Some(Partition {
-            name: decoded(name),
-            value: (value != "__HIVE_DEFAULT_PARTITION__").then(|| decoded(value)),
-        })
-    };
-    folders.filter_map(partition).collect()
+/// The `key=value` folders between `base` and a file. A name or value that is not UTF-8 is an error, since
+/// replacing its bytes could make different values equal.
+pub(crate) fn partitions(file: &Path, base: &Path) -> Result<Vec<Partition>> {
+    let (mut folder, mut partitions) = (base.to_owned(), Vec::new());
+    for folder_name in file.strip_prefix(base).ok().and_then(Path::parent).into_iter().flatten() {
+        folder.push(folder_name);
+        let bytes = folder_name.as_encoded_bytes();
+        let Some(equals @ 1..) = bytes.iter().position(|&byte| byte == b'=') else { continue };
+        let decode = |bytes| match percent_encoding::percent_decode(bytes).decode_utf8() {
+            Ok(text) => Ok(text.into_owned()),
+            Err(_) => Err(Error::Input(format!(
+                "{}: the name of this partition folder is not valid UTF-8 once its %XX escapes are decoded; \
+                 rename the folder",
+                shown(&folder)
+            ))),
+        };
+        let (name, value) = (decode(&bytes[..equals])?, decode(&bytes[equals + 1..])?);
+        partitions.push(Partition { name, value: (value != "__HIVE_DEFAULT_PARTITION__").then_some(value) });
+    }
+    Ok(partitions)
 }
 
+/// Whether a job may have left a file of this name: a part, `_SUCCESS`, or Hadoop's checksum file for either.
 pub(crate) fn is_job_file(name: &str) -> bool {
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(name);
     name == SUCCESS || is_part(name)

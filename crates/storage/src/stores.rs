@@ -1,4 +1,4 @@
-//! The places that a run can reach.
+//! A run's connections to HDFS and S3, which inputs and outputs share.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,11 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, shown};
-use crate::read::ahead::ReadAhead;
-use crate::read::{Listing, Part, PinnedPart};
 use crate::remote::hdfs::{HadoopSettings, Hdfs};
+use crate::remote::read_ahead::ReadAhead;
 use crate::remote::{Link, Location, Runtime, Scheme, Store, Url, s3};
-use crate::write::Target;
 use crate::{Error, Result, locked};
 
 const MIB: u64 = 1 << 20;
@@ -28,7 +26,7 @@ const RETRY_SECONDS: u64 = 30;
 pub struct StoreOptions {
     /// S3 credentials may be fetched from the machine's role.
     pub s3_instance_role: bool,
-    /// The process's memory limit, by which buffers are sized. See [`Stores::memory_for`].
+    /// The process's memory limit, by which buffers are sized. See [`Stores::memory`].
     pub memory: u64,
     /// Hadoop's settings. By default they are read from `HADOOP_CONF_DIR`.
     pub hadoop: Option<HadoopSettings>,
@@ -55,40 +53,10 @@ impl Stores {
         Self(Arc::new(Mutex::new(Connections { options, shared: None, stores: HashMap::new() })))
     }
 
-    /// Lists a file, a pipe, `-`, a directory or a glob.
-    pub fn list(&self, input: &Path) -> Result<Listing> {
-        match self.locate(input)? {
-            Some(location) => Listing::remote(input, &location, &self.read_ahead()),
-            None => Listing::local(input),
-        }
-    }
-
-    /// The part that another process has pinned. Reading it fails if it has changed since.
-    pub fn part(&self, pinned: &PinnedPart) -> Result<Part> {
-        pinned.part(self)
-    }
-
-    /// Pinned parts that will be read in this order, so that one's reading can fetch the start of the next.
-    pub fn parts(&self, pinned: &[PinnedPart]) -> Result<Vec<Part>> {
-        let mut parts = pinned.iter().map(|pinned| self.part(pinned)).collect::<Result<Vec<_>>>()?;
-        Part::line_up(&mut parts);
-        Ok(parts)
-    }
-
-    /// The place of an output: standard output for `-`, a directory if the path is one or ends with a
-    /// separator, else a file. `overwrite` allows a directory that holds an earlier job's files.
-    pub fn target(&self, typed: &Path, overwrite: bool) -> Result<Target> {
-        match self.locate(typed)? {
-            Some(location) => Target::remote(self, typed, location, overwrite),
-            None => Target::local(typed, overwrite),
-        }
-    }
-
-    /// The memory that it takes to read the inputs found so far and to write `outputs`. Zero for local files.
-    pub fn memory_for(&self, outputs: &[&Target]) -> u64 {
-        let shared = locked(&self.0).shared.as_ref().map_or(0, |(_, ahead)| CLIENT_BYTES + ahead.memory());
-        let stores = outputs.iter().filter_map(|output| Some(&output.location()?.store));
-        shared + stores.map(|store| store.memory_per_upload()).sum::<u64>()
+    /// The memory that the clients and the remote inputs listed so far would take under a memory `limit`.
+    /// It is zero if no URL has been used.
+    pub fn memory(&self, limit: u64) -> u64 {
+        locked(&self.0).shared.as_ref().map_or(0, |(_, ahead)| CLIENT_BYTES + ahead.memory(limit))
     }
 
     /// Options with which a process on another machine reaches the stores that have been used here.
@@ -136,8 +104,7 @@ impl Connections {
                 Arc::new(Hdfs::new(&url.authority, settings, link).map_err(unusable)?)
             }
             Scheme::S3 => {
-                let upload_memory = (options.memory / 16).clamp(10 * MIB, 1024 * MIB);
-                let bucket = s3::Bucket::new(&url.authority, options.s3_instance_role, upload_memory, link);
+                let bucket = s3::Bucket::new(&url.authority, options.s3_instance_role, options.memory, link);
                 Arc::new(bucket.map_err(unusable)?)
             }
         };
@@ -160,7 +127,7 @@ impl Connections {
             Some(shared) => shared,
             None => {
                 let runtime = Runtime::start(self.options.memory).context("connect", typed)?;
-                let ahead = ReadAhead::new((self.options.memory / 16).clamp(4 * MIB, 128 * MIB));
+                let ahead = ReadAhead::new(self.options.memory);
                 self.shared.insert((runtime, ahead))
             }
         };

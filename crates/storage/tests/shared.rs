@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use keyjoin_storage::read::{Bundle, Bytes, Listing, Part};
-use keyjoin_storage::write::{Output, PendingPart, SharedDirectory, Target, Workspace};
+use keyjoin_storage::write::{Output, PendingPart, SharedDirectory, Target, Workspace, commit_all};
 use keyjoin_storage::{Result, StoreOptions, Stores};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -49,12 +49,12 @@ impl Job {
     fn put(&self, name: &str, bytes: &[u8]) -> Part {
         std::fs::create_dir_all(self.folder.path().join(name).parent().unwrap()).unwrap();
         let path = self.home.join(name);
-        written(&self.stores.target(&path, false).unwrap(), bytes).unwrap().commit().unwrap();
-        self.stores.list(&path).unwrap().parts.remove(0)
+        commit_all(vec![written(&Target::new(&path, false, &self.stores).unwrap(), bytes).unwrap()]).unwrap();
+        Listing::new(&path, &self.stores).unwrap().parts.remove(0)
     }
 
     fn directory(&self, overwrite: bool) -> Result<SharedDirectory> {
-        SharedDirectory::create(&self.stores.target(&self.home.join("a/out/"), overwrite)?)
+        SharedDirectory::create(&Target::new(&self.home.join("a/out/"), overwrite, &self.stores)?)
     }
 
     fn attempt(&self, workspace: &Workspace, name: &str, text: &str) -> Result<PendingPart> {
@@ -63,8 +63,11 @@ impl Job {
     }
 
     fn committed(&self) -> Vec<String> {
-        assert_eq!(self.stores.list(&self.home.join("a/out/_SUCCESS")).unwrap().parts[0].size(), Some(0));
-        let parts = self.stores.list(&self.home).unwrap().parts;
+        assert_eq!(
+            Listing::new(&self.home.join("a/out/_SUCCESS"), &self.stores).unwrap().parts[0].size(),
+            Some(0)
+        );
+        let parts = Listing::new(&self.home, &self.stores).unwrap().parts;
         let shown =
             |part: &Part| format!("{} {}", part.path().file_name().unwrap().display(), text(part).unwrap());
         parts.iter().map(shown).collect()
@@ -87,13 +90,13 @@ fn only_the_chosen_attempts_are_committed() {
     let mut parts = Vec::from(attempts.map(|(name, text)| job.attempt(&workspace, name, text).unwrap()));
     let straggler = written(&workspace.part(&job.task(), "part-m-00001.csv").unwrap(), b"slow").unwrap();
     let scratch = written(&workspace.scratch(&job.task(), "csv").unwrap(), b"aside").unwrap().keep().unwrap();
-    assert_eq!(text(&job.task().part(&sent(&scratch)).unwrap()).unwrap(), "aside");
-    assert!(job.stores.list(&job.home).is_err(), "something shows before the commit");
+    assert_eq!(text(&sent(&scratch).part(&job.task()).unwrap()).unwrap(), "aside");
+    assert!(Listing::new(&job.home, &job.stores).is_err(), "something shows before the commit");
 
-    directory.commit(parts.split_off(1)).unwrap();
+    directory.commit(parts.split_off(1), Vec::new()).unwrap();
     drop(straggler.hand_over());
     assert!(job.attempt(&workspace, "part-m-00002.csv", "late").is_err());
-    assert!(text(&job.task().part(&scratch).unwrap()).is_err());
+    assert!(text(&scratch.part(&job.task()).unwrap()).is_err());
     assert_eq!(job.committed(), ["part-m-00000.csv winner", "part-m-00001.csv only"]);
     job.assert_nothing_staged();
 }
@@ -105,7 +108,7 @@ fn an_earlier_job_is_replaced_only_by_a_commit() {
         let directory = job.directory(overwrite)?;
         let parts =
             names.iter().map(|name| job.attempt(&directory.workspace(), name, text).unwrap()).collect();
-        directory.commit(parts)
+        directory.commit(parts, Vec::new())
     };
     run(false, &["part-m-00000", "part-m-00001"], "old").unwrap();
     assert!(run(false, &[], "new").unwrap_err().to_string().contains("--overwrite"));
@@ -121,14 +124,14 @@ fn an_earlier_job_is_replaced_only_by_a_commit() {
 fn one_process_writes_parts_in_turn() {
     let job = Job::new();
     let (target, name) =
-        (job.stores.target(&job.home.join("a/out/"), false).unwrap(), |n| format!("part-m-{n:05}"));
+        (Target::new(&job.home.join("a/out/"), false, &job.stores).unwrap(), |n| format!("part-m-{n:05}"));
     target.name_parts(name);
     let (mut output, long) = (Output::create(&target).unwrap(), "b".repeat(Target::UNNAMED_BYTES));
     output.write(b"a").unwrap();
     output.next_part().unwrap();
     ["b", &long].iter().try_for_each(|text| output.write(text.as_bytes())).unwrap();
     output.seal().unwrap();
-    output.commit().unwrap();
+    commit_all(vec![output]).unwrap();
     assert_eq!(job.committed(), ["part-m-00000 a".to_owned(), format!("part-m-00001 b{long}")]);
 }
 
@@ -136,14 +139,14 @@ fn one_process_writes_parts_in_turn() {
 fn a_pinned_part_is_one_version() {
     let job = Job::new();
     job.put("day=1/a.csv", b"first");
-    let listed = job.stores.list(&job.home).unwrap().parts.remove(0);
+    let listed = Listing::new(&job.home, &job.stores).unwrap().parts.remove(0);
     let pinned = sent(&listed.pin().unwrap());
-    let part = job.task().part(&pinned).unwrap();
+    let part = pinned.part(&job.task()).unwrap();
     assert_eq!((part.name(), part.partitions()), (listed.name(), listed.partitions()));
     assert_eq!((text(&part).unwrap(), &part.partitions()[0].name[..]), ("first".to_owned(), "day"));
 
     job.put("day=1/a.csv", b"and second");
-    let error = text(&job.task().part(&pinned).unwrap()).unwrap_err();
+    let error = text(&pinned.part(&job.task()).unwrap()).unwrap_err();
     assert!(error.to_string().contains("changed during the run"), "{error}");
 }
 

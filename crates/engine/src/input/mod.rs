@@ -5,6 +5,7 @@
 pub(crate) mod names;
 mod open;
 mod parquet;
+mod partitions;
 mod pass;
 mod portion;
 mod reopen;
@@ -17,6 +18,7 @@ use keyjoin_kernel::cell::Dialect;
 use keyjoin_storage::read::{Listing, Part};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::open::expect_later_files;
 pub(crate) use self::parquet::{ParquetFiles, ParquetInput};
 pub(crate) use self::pass::{Pass, Scanned, Visit};
 pub(crate) use self::portion::{Portion, Reach, Stretch};

@@ -1,17 +1,22 @@
 //! Opens an input in the format that it turns out to have.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use keyjoin_storage::read::{Codec, Listing};
+use keyjoin_storage::read::{Codec, Listing, Part};
 
 use super::names::Name;
 use super::text::{self, look};
 use super::{Findings, Input, Kind, Portion, Sample, Schema, Source, Traits, Watch, parquet, spool};
+use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::{Result, bad_data};
 use crate::side::Side;
 use crate::words::counted;
 use crate::{Format, ReadOptions};
+
+/// The memory that planning takes for each column: its name, its lookups and its layouts.
+const BYTES_PER_COLUMN: u64 = 700;
 
 /// What a format makes of an input.
 pub(super) struct Opened {
@@ -87,6 +92,30 @@ fn check_one_format(listing: &Listing, options: &ReadOptions) -> Result<()> {
     }
 }
 
+/// Tells the budget what the input's most demanding file will need. Opening an input looks only at its first files,
+/// and these others are read only if an error has to name a memory limit.
+pub(crate) fn expect_later_files(listing: &Listing, budget: &mut Budget) {
+    let named = |is_wanted: fn(&Path) -> bool| -> Vec<Part> {
+        listing.parts.iter().filter(|part| part.size().is_some() && is_wanted(part.path())).cloned().collect()
+    };
+    let workbooks = named(|path| Format::by_extension(path) == Some(Format::Xlsx));
+    // The other codecs need the same memory for every file.
+    let compressed = named(|path| matches!(Codec::by_extension(path), Some(Codec::Zstd | Codec::Xz)));
+    let (first, joins) =
+        (listing.parts.first().filter(|part| part.size().is_some()).cloned(), budget.joins as u64);
+    let decoder = |part: &Part| {
+        let (head, _) = look(part, part.peek().ok()?, Codec::HEAD).ok()?;
+        Some(Codec::detect(part.path(), &head)?.memory(&head))
+    };
+    let needed = LazyLock::new(move || {
+        // A decoder may take what the first file's does, and an eighth of the limit more.
+        let largest = compressed.iter().filter_map(decoder).max().unwrap_or(0);
+        let excess = largest.saturating_sub(first.as_ref().and_then(decoder).unwrap_or(0));
+        workbooks.iter().filter_map(text::workbook_memory).fold(excess.saturating_mul(8) / joins, u64::max)
+    });
+    budget.expect(move |_| *needed);
+}
+
 impl Input {
     /// Opens an input whose `key` helps to find its header. Its decoder's memory is taken from the budget.
     pub fn open(
@@ -113,17 +142,17 @@ impl Input {
         };
         let mut input = Self::new(side, listing, opened);
         input.findings.workbook_columns = workbook_columns;
-        input.reserve_for_columns(input.schema.names.len(), context)?;
+        context.budget.reserve(input.schema.names.len() as u64 * BYTES_PER_COLUMN, || input.planning());
         Ok(input)
     }
 
     /// Takes what names, lookups and layouts need for `count` more columns from the budget.
     pub(super) fn reserve_for_columns(&self, count: usize, context: &mut Context) -> Result<()> {
-        const BYTES_PER_COLUMN: u64 = 700;
-        let columns = counted(self.schema.names.len() as u64, "column");
-        context.budget.require(count as u64 * BYTES_PER_COLUMN, || {
-            format!("{}: planning for its {columns}", self.name())
-        })
+        context.budget.require(count as u64 * BYTES_PER_COLUMN, || self.planning())
+    }
+
+    fn planning(&self) -> String {
+        format!("{}: planning for its {}", self.name(), counted(self.schema.names.len() as u64, "column"))
     }
 
     /// The output of an earlier join, in a text format, as it comes through a relay.

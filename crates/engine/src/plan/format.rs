@@ -32,6 +32,8 @@ impl OutputFormat {
             Destination::Writer(writer) => Some(Path::new(writer.name())),
             other => other.path().filter(|_| !target.is_directory()),
         };
+        // `--to` overrules the name.
+        path.filter(|_| options.format.is_none()).map_or(Ok(()), check_extension)?;
         let consumer = if let Destination::Batches(consumer) = &options.destination {
             Some(consumer.clone())
         } else {
@@ -144,7 +146,33 @@ impl OutputFormat {
     }
 }
 
-/// A name that promises what would not be in the file is refused.
+/// Extensions of well-known formats that keyjoin does not write.
+const UNWRITTEN_EXTENSIONS: &str = "\
+    xls xlsx xlsm xlsb ods numbers \
+    sqlite sqlite3 db db3 duckdb ddb mdb accdb dbf \
+    orc avro arrow arrows feather ipc lance h5 hdf5 nc npy npz pkl pickle msgpack bson \
+    rds rda rdata sav dta sas7bdat xpt \
+    geojson gpkg shp xml html htm yaml yml toml pdf doc docx \
+    zip tar tgz 7z rar";
+
+/// Refuses an output whose name, such as `out.sqlite` or `out.xml.gz`, promises a format that it would not have.
+pub(crate) fn check_extension(path: &Path) -> Result<()> {
+    let plain = path.file_stem().filter(|_| Codec::by_extension(path).is_some()).map_or(path, Path::new);
+    let extension = plain.extension().unwrap_or_default();
+    let Some(known) = UNWRITTEN_EXTENSIONS.split(' ').find(|known| extension.eq_ignore_ascii_case(known))
+    else {
+        return Ok(());
+    };
+    let name = words::printable(&path.to_string_lossy());
+    usage(match known {
+        "xls" | "xlsx" | "xlsm" | "xlsb" | "ods" | "numbers" => {
+            format!("{name}: a workbook cannot be written; a .csv file opens in any spreadsheet")
+        }
+        _ => format!("{name}: the .{known} format cannot be written; name a .csv, .jsonl or .parquet file"),
+    })
+}
+
+/// The compression that the name or `--compress` asks for. They must agree.
 fn compression(options: &OutputOptions, path: Option<&Path>, target: &Target) -> Result<Option<Compression>> {
     let by_name = match path.and_then(Codec::by_extension) {
         None => None,
@@ -152,16 +180,7 @@ fn compression(options: &OutputOptions, path: Option<&Path>, target: &Target) ->
         Some(Codec::Zstd) => Some(Compression::Zstd),
         Some(_) => return usage(format!("{}: output can be compressed as .gz or .zst only", target.name())),
     };
-    let extension = path.and_then(Path::extension).map(|extension| extension.to_ascii_lowercase());
-    if extension
-        .is_some_and(|extension| ["xls", "ods", "zip", "orc", "avro"].iter().any(|other| extension == *other))
-        && options.format.is_none()
-    {
-        return usage(format!(
-            "{}: that format cannot be written; name a .csv, .jsonl or .parquet file",
-            target.name()
-        ));
-    } else if by_name.is_some() && options.compression.is_some_and(|chosen| Some(chosen) != by_name) {
+    if by_name.is_some() && options.compression.is_some_and(|chosen| Some(chosen) != by_name) {
         return usage(format!("{}: its name and --compress disagree", target.name()));
     }
     Ok(options.compression.or(by_name))

@@ -18,7 +18,7 @@ use keyjoin_kernel::{Buffer, Column};
 
 use self::columns::Columns;
 pub(crate) use self::custom::CustomPlan;
-pub(crate) use self::format::OutputFormat;
+pub(crate) use self::format::{OutputFormat, check_extension};
 pub(crate) use self::layout::Layout;
 use self::layout::{Layouts, Sides};
 use self::lookup::Lookup;

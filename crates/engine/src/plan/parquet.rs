@@ -100,7 +100,7 @@ impl ParquetPlan {
     }
 
     /// The least memory in which this many columns can be encoded.
-    pub(super) fn least_memory(columns: usize) -> u64 {
+    pub fn least_memory(columns: usize) -> u64 {
         (2 * (columns << 16) + 8 * LEAST_SHARE) as u64
     }
 

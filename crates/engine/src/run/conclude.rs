@@ -80,7 +80,7 @@ impl Run<'_> {
             file.seal()?;
             outputs.push(file);
         }
-        // The main output goes last, so that a failure before it leaves the earlier one.
+        // The main output is committed last, so whoever sees it can rely on the side files being there.
         outputs.reverse();
         Ok((report, outputs))
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use keyjoin_storage::relay;
+use keyjoin_storage::write::commit_all;
 
 use super::stage::{Left, Outlets, Stage};
 use super::{Run, SideFiles, part_name};
@@ -104,9 +105,7 @@ impl Run<'_> {
         })?;
 
         let (report, outputs) = self.conclude(stages, side_files, |report| report)?;
-        for output in outputs {
-            output.commit()?;
-        }
+        commit_all(outputs)?;
         Ok(report)
     }
 }

@@ -4,6 +4,7 @@ mod conclude;
 mod explain;
 mod handover;
 mod local;
+mod memory;
 mod stage;
 mod targets;
 
@@ -21,7 +22,6 @@ use crate::context::Context;
 use crate::error::{Result, usage};
 use crate::input::Input;
 use crate::plan::{OutputFormat, Step};
-use crate::side::Side;
 use crate::{Format, Options, OutputOptions, Progress, Source, Strategy, insight};
 
 pub(crate) struct Run<'a> {
@@ -50,7 +50,7 @@ fn list_inputs(options: &Options, stores: &Stores) -> Result<(Listing, Vec<Listi
                     return usage("a pipe, or standard input, can be only one of the inputs");
                 }
                 paths.push(path);
-                stores.list(path)?
+                Listing::new(path, stores)?
             }
         };
         listings.push(listing);
@@ -86,15 +86,8 @@ impl<'a> Run<'a> {
         let (left, rights) = list_inputs(options, &context.stores)?;
         let targets =
             Targets::new(options, &context.stores, &[&left].into_iter().chain(&rights).collect::<Vec<_>>())?;
-        context
-            .budget
-            .require(context.stores.memory_for(&targets.all()), || "reaching HDFS or S3".to_owned())?;
-        let mut left =
-            Input::open(Side::Left, left, &options.left_read, &steps[0].names(Side::Left), &mut context)?;
-        let mut open = |(right, step): (Listing, &Step)| {
-            Input::open(Side::Right, right, &step.right.read, &step.names(Side::Right), &mut context)
-        };
-        let mut rights = rights.into_iter().zip(&steps).map(&mut open).collect::<Result<Vec<_>>>()?;
+        let (mut left, mut rights) =
+            memory::open_inputs(options, &steps, left, rights, &targets, &mut context)?;
         if let Some(keyless) = steps.iter().position(|step| step.keys.is_empty() && step.time.is_none()) {
             return usage(insight::suggest_keys(&mut left, &mut rights[keyless], &context)?);
         }

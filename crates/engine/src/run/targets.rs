@@ -7,6 +7,7 @@ use keyjoin_storage::read::Listing;
 use keyjoin_storage::write::Target;
 
 use crate::error::{Result, usage};
+use crate::plan::check_extension;
 use crate::{Destination, Options};
 
 pub(crate) struct Targets {
@@ -18,7 +19,8 @@ pub(crate) struct Targets {
 }
 
 fn side_file(stores: &Stores, path: &Option<PathBuf>) -> Result<Option<Target>> {
-    match path.as_deref().map(|path| stores.target(path, false)).transpose()? {
+    path.as_deref().map_or(Ok(()), check_extension)?;
+    match path.as_deref().map(|path| Target::new(path, false, stores)).transpose()? {
         Some(target) if target.is_directory() => {
             usage(format!("{}: a file is needed here, not a directory", target.name()))
         }
@@ -29,7 +31,7 @@ fn side_file(stores: &Stores, path: &Option<PathBuf>) -> Result<Option<Target>> 
 impl Targets {
     pub fn new(options: &Options, stores: &Stores, inputs: &[&Listing]) -> Result<Self> {
         let main = match &options.output.destination {
-            Destination::Path(path) => stores.target(path, options.output.overwrite)?,
+            Destination::Path(path) => Target::new(path, options.output.overwrite, stores)?,
             Destination::Standard => Target::standard_output()?,
             Destination::Writer(writer) => Target::of_writer(writer.name(), writer.take()?),
             Destination::Batches(_) => Target::of_writer("record batches", Box::new(std::io::sink())),
@@ -55,7 +57,7 @@ impl Targets {
         [&self.main].into_iter().chain(&self.rejects).chain(self.unmatched.iter().flatten().flatten())
     }
 
-    /// Whether all that a run writes as it goes can be thrown away.
+    /// Whether everything written during the join can be thrown away, which is not so for a stream.
     pub fn can_start_over(&self) -> bool {
         !self.written_as_it_goes().any(Target::is_stream)
     }

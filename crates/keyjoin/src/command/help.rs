@@ -22,8 +22,8 @@ const SHORT_HELP: &str = "{about-with-newline}
 
 const ONE_SIDE: &str = "An input option is for one side if it starts with --left- or --right-.";
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 done, 1 bad data or failed I/O, 2 the command is wrong, 3 a check failed.";
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 bad data or failed I/O, 2 the command is wrong, 3 a check failed,\n\
+     141 a closed pipe cut a check or a side file short.";
 
 pub fn add_to(command: Command) -> Command {
     let alone = |name| Arg::new(name).long(name).exclusive(true);

@@ -4,17 +4,11 @@
 mod args;
 mod help;
 mod process;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod resident;
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-mod resident {
-    pub fn keep_within(_: Option<u64>) {}
-}
 mod terminal;
 
 use std::cell::RefCell;
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 pub use clap::ArgAction;
@@ -48,12 +42,14 @@ pub fn main(arguments: Vec<OsString>, build: ThisBuild) -> u8 {
     process::end_if_signalled();
     let _ = std::io::stdout().flush();
     match ended {
-        Ok(()) | Err(Error::OutputClosed) => 0,
+        Ok(()) => 0,
         Err(error) => {
             terminal::print_error(&error);
             match error {
                 Error::Usage(_) => 2,
                 Error::Check(_) => 3,
+                // A shell gives this status for a process that SIGPIPE has ended.
+                _ if is_broken_pipe(&error) => 141,
                 _ => 1,
             }
         }
@@ -62,7 +58,7 @@ pub fn main(arguments: Vec<OsString>, build: ThisBuild) -> u8 {
 
 /// Runs a cluster's task, taking the whole process over, and returns its exit status.
 pub fn serve_task() -> u8 {
-    resident::keep_within(None);
+    process::tune_allocator(None);
     process::prepare(None);
     keyjoin_engine::serve_task()
 }
@@ -78,14 +74,30 @@ pub fn options(arguments: &[OsString], build: ThisBuild) -> Result<Options, Erro
 fn run(args: &Args, build: ThisBuild) -> Result<(), Error> {
     let options = args.options(build)?;
     let join = Join::from(options.clone());
-    resident::keep_within(options.memory);
+    process::tune_allocator(options.memory);
     process::prepare(options.cluster.is_some().then(|| join.progress()));
     if args.explain {
         return terminal::print_text(join.explain()?.as_bytes());
-    } else if args.quiet {
-        join.run()?;
-    } else {
-        terminal::print_report(&terminal::run_under_bar(join, &options)?, &options);
+    }
+    let ended = if args.quiet { join.run() } else { terminal::run_under_bar(join, &options) };
+    match ended {
+        Ok(report) if !args.quiet => terminal::print_report(&report, &options),
+        // A reader such as `head` has all that it wanted, and the user asked for nothing else.
+        Err(Error::OutputClosed) if !has_checks_or_side_files(&options) => {}
+        ended => drop(ended?),
     }
     Ok(())
+}
+
+fn has_checks_or_side_files(options: &Options) -> bool {
+    let unmatched = options.rights.iter().flat_map(|right| [&right.unmatched_left, &right.unmatched_right]);
+    options.validate.is_some()
+        || options.min_match.is_some()
+        || unmatched.chain([&options.rejects, &options.report]).any(Option::is_some)
+}
+
+/// Whether the reader of the main output, or of a side file, has closed its pipe.
+fn is_broken_pipe(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    matches!(error, Error::OutputClosed) || cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
 }

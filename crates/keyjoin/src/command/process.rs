@@ -1,4 +1,4 @@
-//! Settings of the whole process, which a library must leave alone: signals and panics.
+//! Settings of the whole process, which a library must leave alone: signals, panics and the allocator.
 #![allow(unsafe_code)]
 
 use std::sync::{Arc, OnceLock};
@@ -20,6 +20,28 @@ pub fn prepare(cluster_run: Option<Arc<Progress>>) {
     #[cfg(unix)]
     handle_signals(cluster_run);
 }
+
+/// Sets glibc's allocator up for a memory limit, if that is known (mallopt(3)). No other thread may have started.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn tune_allocator(memory: Option<u64>) {
+    let under_ulimit = keyjoin_engine::memory_under_ulimit();
+    let memory = memory.unwrap_or(0).min(under_ulimit.unwrap_or(u64::MAX));
+    // By default, glibc raises this threshold whenever a large block is freed, and then keeps such blocks instead of
+    // returning them to the system. A large limit can afford to keep more, which saves page faults.
+    let threshold = if memory < 2 << 30 { 256 << 10 } else { 32 << 20 };
+    // SAFETY: these calls only set the allocator's parameters, and no other thread exists.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, threshold);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * threshold);
+        // Every thread would get an arena, even one that only waits for signals, and each arena maps 64 MiB.
+        if let Some(allowed) = under_ulimit {
+            libc::mallopt(libc::M_ARENA_MAX, 1 + (allowed >> 28).min(1024) as i32);
+        }
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn tune_allocator(_memory: Option<u64>) {}
 
 /// Ends the process as the signal that cancelled its run would have.
 pub fn end_if_signalled() {

@@ -39,8 +39,11 @@ topics!(
     json,
     keys,
     kinds,
+    output_names,
+    partitions,
     places,
     relaxed,
+    table_folders,
     warnings
 );
 

@@ -5,6 +5,8 @@ mod cases;
 mod documents;
 mod examples;
 mod folder;
+#[cfg(unix)]
+mod folders;
 mod help;
 mod large;
 #[cfg(unix)]

@@ -187,7 +187,7 @@ fn new_data_is_flushed_before_it_replaces_old_data() {
 #[test]
 #[ignore = "needs strace"]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-fn a_directory_that_cannot_be_swapped_has_its_mark_only_when_whole() {
+fn a_directory_that_cannot_be_swapped_is_put_back() {
     let scene = Scene::new(Place::Directory, ROWS);
     for calls in [RENAME, "?unlink,unlinkat"] {
         let mut failures = 0;
@@ -203,10 +203,9 @@ fn a_directory_that_cannot_be_swapped_has_its_mark_only_when_whole() {
             }
             failures += 1;
             ended.assert_failure(1, &[scene.place.path(), EIO]);
-            let tree = scene.tree();
-            assert!(tree == scene.place.earlier() || !tree.0.contains_key("out/joined/_SUCCESS"), "{tree:?}");
-            assert_eq!(tree.clone().visible(), tree, "{ended}");
+            assert_eq!(scene.tree(), scene.place.earlier(), "{ended}");
         }
-        assert!(failures > 0, "no {calls} ended a run");
+        // Files are removed only after the commit, when a failure does no harm.
+        assert_eq!(failures > 0, calls == RENAME, "{failures} failures of {calls} ended a run");
     }
 }

@@ -8,11 +8,13 @@
 mod support;
 
 mod changed_inputs;
+mod closed_pipes;
 mod failed_calls;
 mod full_disk;
 mod limits;
 mod outputs;
 mod races;
 mod scene;
+mod side_files;
 mod signals;
 mod strace;

@@ -32,7 +32,6 @@ fn zstd_and_xz_input() {
     inputs.keyed("all.csv", HALF, 128, scattered(HALF));
     let (plain, create) =
         (|| File::open(inputs.path("all.csv")).unwrap(), |name| File::create(inputs.path(name)).unwrap());
-    // Higher levels would make this process, and so each peak, too large.
     zstd::stream::copy_encode(plain(), create("all.csv.zst"), 1).unwrap();
     liblzma::copy_encode(plain(), create("all.csv.xz"), 0).unwrap();
     let wanted = inputs.join("all.csv all.csv").reference(1 + HALF);

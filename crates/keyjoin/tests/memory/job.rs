@@ -17,12 +17,6 @@ pub const LONGEST: usize = LIMIT * MIB / 8 - 64;
 /// A limit under which nothing here spills.
 const AMPLE: usize = 8192;
 
-/// A debug build keeps this much more code resident than a release build, which the limit is made for.
-/// `$KEYJOIN` is taken for a release build.
-fn debug_code() -> usize {
-    if cfg!(debug_assertions) && std::env::var_os("KEYJOIN").is_none() { 28 * MIB } else { 0 }
-}
-
 /// A directory of inputs.
 pub struct Inputs(TempDir);
 
@@ -148,7 +142,7 @@ impl Job<'_> {
         let (ended, digest) = self.run(&format!("--memory {}M", self.limit));
         let peak = ended.peak as f64 / MIB as f64;
         println!("peak {peak:5.1} of {} MiB: {}", self.limit, self.arguments);
-        assert!(ended.peak <= self.limit * MIB + debug_code(), "the peak was {peak:.1} MiB: {ended}");
+        assert!((1..=self.limit * MIB).contains(&ended.peak), "the peak was {peak:.1} MiB: {ended}");
         (ended, digest)
     }
 

@@ -41,7 +41,8 @@ pub struct Running {
     child: Child,
     command: String,
     errors: File,
-    reaped: Option<(ExitStatus, usize)>,
+    reaped: Option<ExitStatus>,
+    peak: usize,
 }
 
 impl Running {
@@ -50,7 +51,7 @@ impl Running {
         system::restore_signals(command);
         let child = command.stderr(errors.try_clone().unwrap()).spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
-        Self { child, command: format!("{command:?}"), errors, reaped: None }
+        Self { child, command: format!("{command:?}"), errors, reaped: None, peak: 0 }
     }
 
     pub fn pid(&self) -> u32 {
@@ -73,17 +74,20 @@ impl Running {
     }
 
     pub fn has_ended(&mut self) -> bool {
-        self.reaped = self.reaped.or_else(|| system::try_reap(self.pid()));
+        if self.reaped.is_none() {
+            self.peak = self.peak.max(system::allocated_peak(self.pid()).unwrap_or(0));
+            self.reaped = self.child.try_wait().unwrap();
+        }
         self.reaped.is_some()
     }
 
     pub fn finish(mut self) -> Ended {
         let command = std::mem::take(&mut self.command);
-        let (status, peak) = wait_until(&command, || self.has_ended().then_some(self.reaped)?);
+        let status = wait_until(&command, || self.has_ended().then_some(self.reaped)?);
         let mut message = String::new();
         self.errors.rewind().unwrap();
         self.errors.read_to_string(&mut message).unwrap();
-        Ended { command, status, message, peak }
+        Ended { command, status, message, peak: self.peak }
     }
 }
 
@@ -101,8 +105,7 @@ pub struct Ended {
     pub status: ExitStatus,
     /// Standard error.
     pub message: String,
-    /// The peak resident size in bytes. Linux starts a child's at its parent's size, so this is never too low,
-    /// and is the command's own as long as the test process is the smaller of the two.
+    /// The most memory that it had allocated at once, in bytes. See [`system::allocated_peak`].
     pub peak: usize,
 }
 

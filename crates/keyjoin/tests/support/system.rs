@@ -4,9 +4,9 @@
 use std::ffi::CString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::Command;
 
 /// Sends a signal to one process.
 pub fn send(pid: u32, signal: i32) {
@@ -33,14 +33,20 @@ pub(super) fn restore_signals(command: &mut Command) {
     };
 }
 
-/// If the child has ended, reaps it and returns its status and its peak resident size in bytes.
-pub(super) fn try_reap(pid: u32) -> Option<(ExitStatus, usize)> {
-    let mut status = 0;
-    // SAFETY: `rusage` is plain data, and both pointers are to locals.
-    let (reaped, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(pid as i32, &mut status, libc::WNOHANG, &mut usage), usage)
+/// A running process's peak resident size so far, less the files that it has mapped, which are its code.
+///
+/// Linux keeps the peak only of the two together. More code is mapped as a run goes on, so the caller asks often and
+/// keeps the largest answer. A short spike between two calls still counts, because the peak is kept.
+pub(super) fn allocated_peak(pid: u32) -> Option<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kib = |label| {
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(label))?
+            .split_whitespace()
+            .next()?
+            .parse::<usize>()
+            .ok()
     };
-    assert!(reaped >= 0, "{}", io::Error::last_os_error());
-    (reaped > 0).then(|| (ExitStatus::from_raw(status), usage.ru_maxrss as usize * 1024))
+    Some(kib("VmHWM:")?.saturating_sub(kib("RssFile:")?) << 10)
 }

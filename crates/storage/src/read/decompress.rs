@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::hadoop::Blocks;
+use super::hadoop::{self, HadoopBlocks};
 
 /// A kind of compression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +106,8 @@ impl Codec {
                 Box::new(liblzma::bufread::XzDecoder::new_stream(stored, stream))
             }
             Self::Deflate => Box::new(ZlibStreams { stored, state: flate2::Decompress::new(true) }),
-            Self::HadoopSnappy | Self::HadoopLz4 => Box::new(Blocks::new(stored, self, memory)),
+            Self::HadoopSnappy => Box::new(HadoopBlocks::new(stored, hadoop::snappy, memory)),
+            Self::HadoopLz4 => Box::new(HadoopBlocks::new(stored, hadoop::lz4, memory)),
             Self::SnappyFrames => Box::new(snap::read::FrameDecoder::new(stored)),
             Self::Lz4Frames => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(Strict(stored)))),
         };

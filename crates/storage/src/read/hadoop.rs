@@ -5,11 +5,20 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::Codec;
+/// Decompresses one chunk into a buffer, and returns the number of bytes written.
+type DecodeChunk = fn(&[u8], &mut [u8]) -> io::Result<usize>;
 
-pub(super) struct Blocks<R> {
+pub(super) fn snappy(chunk: &[u8], plain: &mut [u8]) -> io::Result<usize> {
+    Ok(snap::raw::Decoder::new().decompress(chunk, plain)?)
+}
+
+pub(super) fn lz4(chunk: &[u8], plain: &mut [u8]) -> io::Result<usize> {
+    lz4_flex::block::decompress_into(chunk, plain).map_err(io::Error::other)
+}
+
+pub(super) struct HadoopBlocks<R> {
     stored: R,
-    codec: Codec,
+    decode: DecodeChunk,
     memory: u64,
     /// Plain bytes of the current block that are not yet decoded.
     remaining: usize,
@@ -17,9 +26,9 @@ pub(super) struct Blocks<R> {
     plain: io::Cursor<Vec<u8>>,
 }
 
-impl<R: BufRead> Blocks<R> {
-    pub fn new(stored: R, codec: Codec, memory: u64) -> Self {
-        Self { stored, codec, memory, remaining: 0, chunk: Vec::new(), plain: io::Cursor::default() }
+impl<R: BufRead> HadoopBlocks<R> {
+    pub fn new(stored: R, decode: DecodeChunk, memory: u64) -> Self {
+        Self { stored, decode, memory, remaining: 0, chunk: Vec::new(), plain: io::Cursor::default() }
     }
 
     fn length(&mut self) -> io::Result<usize> {
@@ -39,10 +48,7 @@ impl<R: BufRead> Blocks<R> {
         let plain = self.plain.get_mut();
         // LZ4 does not record a chunk's plain length, but cannot expand a byte to more than 255.
         plain.resize(self.remaining.min(most).min(255 * len), 0);
-        let len = match self.codec {
-            Codec::HadoopSnappy => snap::raw::Decoder::new().decompress(&self.chunk, plain)?,
-            _ => lz4_flex::block::decompress_into(&self.chunk, plain).map_err(io::Error::other)?,
-        };
+        let len = (self.decode)(&self.chunk, plain)?;
         plain.truncate(len);
         self.remaining -= len;
         self.plain.set_position(0);
@@ -50,7 +56,7 @@ impl<R: BufRead> Blocks<R> {
     }
 }
 
-impl<R: BufRead> Read for Blocks<R> {
+impl<R: BufRead> Read for HadoopBlocks<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         while self.plain.fill_buf()?.is_empty() {
             if self.remaining > 0 {

@@ -1,13 +1,15 @@
 //! Finds the files that an input names.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
-
-use super::Part;
+use super::part::Part;
+use super::tree::{LocalTree, RemoteTree};
+use super::walk::{Walked, Walker};
 use crate::error::{Context, shown};
-use crate::layout::{glob, is_glob, is_hidden, partitions};
-use crate::{Error, Result};
+use crate::layout::{glob, is_glob, partitions};
+use crate::remote::{Location, together};
+use crate::{Error, Result, Stores};
 
 /// The files of one input.
 #[derive(Default)]
@@ -20,97 +22,96 @@ pub struct Listing {
     pub directories: Vec<PathBuf>,
 }
 
-fn walk(root: &Path, depth: usize) -> walkdir::FilterEntry<fn(&DirEntry) -> bool> {
-    let walk = WalkDir::new(root).follow_links(true).max_depth(depth).sort_by_file_name();
-    walk.into_iter().filter_entry(|entry| {
-        entry.depth() == 0 || !is_hidden(entry.file_name().as_encoded_bytes(), entry.file_type().is_dir())
-    })
-}
-
-fn walked(entry: std::result::Result<DirEntry, walkdir::Error>, root: &Path) -> Result<DirEntry> {
-    entry.or_else(|error| {
-        let path = error.path().unwrap_or(root).to_owned();
-        Err(error.into_io_error().unwrap_or_else(|| std::io::Error::other("a loop of links")))
-            .context("list", path)
-    })
-}
-
 impl Listing {
-    /// Lists a file, a pipe, `-`, a directory or a glob.
-    pub(crate) fn local(input: &Path) -> Result<Self> {
-        let mut listing = Self { name: shown(input), ..Self::default() };
-        if input == Path::new("-") {
-            listing.parts.push(Part::standard_input()?);
-            listing.name = listing.parts[0].name();
-        } else if is_glob(input) && input.symlink_metadata().is_err() {
-            listing.add_matches(input)?;
-        } else {
-            listing.add(input, input)?;
+    /// Lists a file, a pipe, `-`, a directory or a glob. A path that exists is never taken for a glob.
+    pub fn new(input: &Path, stores: &Stores) -> Result<Self> {
+        match stores.locate(input)? {
+            Some(location) => Self::remote(input, &location, stores),
+            None => Self::local(input),
         }
-        let exists = !listing.parts.is_empty() || input.exists();
-        listing.unless_empty(exists)
     }
 
-    pub(super) fn unless_empty(self, exists: bool) -> Result<Self> {
-        if self.parts.is_empty() {
-            let problem = if exists { "the directory has no data files" } else { "no file matches" };
-            return Err(Error::Input(format!("{}: {problem}", self.name)));
-        }
-        Ok(self)
+    /// An input that is read once, from a caller's reader.
+    pub fn of_reader(name: &str, reader: Box<dyn io::Read + Send>) -> Self {
+        Self::of_part(Part::from_stream(name, reader))
     }
 
-    /// An input that a caller's reader gives, once.
-    pub fn of_reader(name: &str, reader: Box<dyn std::io::Read + Send>) -> Self {
-        let part = Part::from_stream(name, reader);
+    fn of_part(part: Part) -> Self {
         Self { name: part.name(), parts: vec![part], directories: Vec::new() }
     }
 
-    /// Adds a file, or a directory's files. Folders below `base` may be partitions.
-    fn add(&mut self, path: &Path, base: &Path) -> Result<()> {
-        let metadata = path.metadata().context("read", path)?;
-        if !metadata.is_dir() {
-            self.parts.push(Part::new(path, &metadata, partitions(path, base))?);
-            return Ok(());
-        }
-        self.directories.push(path.to_owned());
-        for entry in walk(path, usize::MAX) {
-            let entry = walked(entry, path)?;
-            if entry.file_type().is_file() {
-                self.add(entry.path(), base)?;
-            }
-        }
-        Ok(())
+    fn local(input: &Path) -> Result<Self> {
+        let part =
+            |path: &Path, partitions| Part::new(path, &path.metadata().context("read", path)?, partitions);
+        let is_pattern = is_glob(input) && input.symlink_metadata().is_err();
+        let walked = if input == Path::new("-") {
+            return Part::standard_input().map(Self::of_part);
+        } else if is_pattern {
+            Walker::new(&LocalTree).glob(input)?
+        } else if input.is_dir() {
+            Walker::new(&LocalTree).folder(input)?
+        } else {
+            return part(input, Vec::new()).map(Self::of_part);
+        };
+        check_walk(&walked, input, is_pattern)?;
+        let parts =
+            walked.files.into_iter().map(|file| part(&file.path, partitions(&file.path, &walked.base)?));
+        Ok(Self {
+            name: shown(input),
+            parts: parts.collect::<Result<_>>()?,
+            directories: walked.whole_folders,
+        })
     }
 
-    fn add_matches(&mut self, pattern: &Path) -> Result<()> {
-        let base: PathBuf = pattern.components().take_while(|part| !is_glob(part.as_os_str())).collect();
-        let rest: PathBuf = pattern.components().skip(base.components().count()).collect();
-        let matcher = glob(&rest.to_string_lossy())?;
-        let depth = if rest.iter().any(|part| part == "**") { usize::MAX } else { rest.components().count() };
-        let root = if base.as_os_str().is_empty() { Path::new(".") } else { &base };
-        let mut entries = walk(root, depth);
-        while let Some(entry) = entries.next() {
-            let matching = |path: &Path| {
-                let relative =
-                    path.strip_prefix(root).ok().filter(|relative| !relative.as_os_str().is_empty());
-                relative.filter(|relative| matcher.is_match(relative)).map(|relative| base.join(relative))
-            };
-            // A broken link that the glob does not name is none of its business.
-            if let Err(error) = &entry
-                && error.depth() == depth
-                && error.path().and_then(matching).is_none()
-            {
-                continue;
+    fn remote(typed: &Path, Location { store, key }: &Location, stores: &Stores) -> Result<Self> {
+        let (text, link) = (typed.to_string_lossy(), store.link());
+        let entry = match link.wait(store.entry(key)) {
+            // A server may refuse to look a glob up: HDFS forbids some characters, and S3 grants rights by prefix.
+            Err(_) if is_glob(key) && !link.is_lost() => None,
+            entry => entry.context("read", typed)?,
+        };
+        let (tree, is_pattern) = (RemoteTree { store: &**store, typed }, entry.is_none());
+        let mut walked = match entry {
+            Some(file) if !file.is_directory && !text.ends_with('/') => {
+                Walked { base: key.into(), files: vec![file.into()], whole_folders: Vec::new(), table: None }
             }
-            let entry = walked(entry, root)?;
-            if let Some(path) = matching(entry.path()) {
-                self.add(&path, &base)?;
-                if entry.file_type().is_dir() {
-                    entries.skip_current_dir();
-                }
+            Some(_) => Walker::new(&tree).folder(Path::new(key))?,
+            None if is_glob(key) => Walker::new(&tree).glob(Path::new(key))?,
+            None => {
+                return Err(io::Error::new(io::ErrorKind::NotFound, "No such file or directory"))
+                    .context("read", typed);
             }
+        };
+
+        // Messages spell the scheme and the host as the user did.
+        let path_start =
+            text.find("://").map_or(text.find('/'), |at| Some(at + 3 + text[at + 3..].find('/')?));
+        let root = &text[..path_start.unwrap_or(text.len())];
+        let url = |key: &Path| PathBuf::from(format!("{root}/{}", key.display()));
+        if let Some(table) = &mut walked.table {
+            table.path = url(&table.path);
         }
-        Ok(())
+        check_walk(&walked, typed, is_pattern)?;
+
+        let files: Vec<_> = walked.files.into_iter().filter_map(|file| file.entry).collect();
+        let asked =
+            files.iter().map(async |file| Ok(store.is_being_written(file).await?.then_some(&file.key)));
+        let unfinished = link.wait(together(asked.collect())).context("read", typed)?;
+        if let Some(key) = unfinished.into_iter().flatten().min() {
+            return Err(Error::Input(format!(
+                "{}: the file is still being written; if its writer has died, `hdfs debug recoverLease` closes it",
+                shown(&url(Path::new(key)))
+            )));
+        }
+        let (mut parts, base, ahead) = (Vec::new(), url(&walked.base), stores.read_ahead());
+        for file in files {
+            let path = url(Path::new(&file.key));
+            let partitions = partitions(&path, &base)?;
+            parts.push(Part::remote(path, partitions, store.clone(), file, &ahead));
+        }
+        Part::line_up(&mut parts);
+        let directories = walked.whole_folders.iter().map(|folder| url(folder)).collect();
+        Ok(Self { name: shown(typed), parts, directories })
     }
 
     /// Takes out the files whose name, or path within the input, matches a glob.
@@ -140,5 +141,17 @@ impl Listing {
             Self { name: name(&parts, format!("{} ({pattern})", self.name)), parts, directories: Vec::new() };
         self.name = name(&self.parts, self.name.clone());
         Ok(right)
+    }
+}
+
+/// Refuses an input that has files of a table format, or no files at all.
+fn check_walk(walked: &Walked, input: &Path, is_pattern: bool) -> Result<()> {
+    if let Some(table) = &walked.table {
+        Err(table.refusal(input))
+    } else if walked.files.is_empty() {
+        let problem = if is_pattern { "no file matches" } else { "the directory has no data files" };
+        Err(Error::Input(format!("{}: {problem}", shown(input))))
+    } else {
+        Ok(())
     }
 }

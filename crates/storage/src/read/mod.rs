@@ -1,15 +1,16 @@
 //! Inputs: from what the user typed to parts, and from a part to its bytes.
 
-pub(crate) mod ahead;
 mod decompress;
 mod hadoop;
 mod list;
-mod list_remote;
 mod part;
 mod pinned;
 mod pipe;
 mod ranged;
 mod remote;
+mod table_formats;
+mod tree;
+mod walk;
 
 pub use self::decompress::Codec;
 pub use self::list::Listing;

@@ -7,11 +7,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use super::ahead::ReadAhead;
 use super::pipe::{Pipe, PipeReader};
-use super::remote::{InLine, RemoteFile};
-use super::{Partition, Ranged, Spool};
+use super::ranged::{Ranged, Spool};
+use super::remote::QueuedFile;
 use crate::error::{Context, shown};
+use crate::layout::Partition;
+use crate::remote::read_ahead::{ReadAhead, RemoteFile};
 use crate::remote::{CHANGED, Entry, Store};
 use crate::spill::TempSpace;
 use crate::{Error, Result, os};
@@ -28,7 +29,7 @@ pub struct Part {
 pub(super) enum Body {
     /// Opened anew for each reading, so that any number of parts take few descriptors.
     File(PathBuf, Version),
-    Remote(InLine),
+    Remote(QueuedFile),
     /// Standard input that is a file.
     Open(Arc<File>, Version),
     Pipe(Arc<Mutex<Pipe>>),
@@ -103,7 +104,7 @@ impl Part {
         entry: Entry,
         ahead: &Arc<ReadAhead>,
     ) -> Self {
-        Self { path, partitions, body: Body::Remote(InLine::new(store, entry, ahead)) }
+        Self { path, partitions, body: Body::Remote(QueuedFile::new(store, entry, ahead)) }
     }
 
     /// Lets the reading of each remote part fetch the start of those after it.
@@ -112,7 +113,7 @@ impl Part {
             Body::Remote(file) => Some(file),
             _ => None,
         });
-        InLine::line_up(remote.collect());
+        QueuedFile::line_up(remote.collect());
     }
 
     pub(super) fn standard_input() -> Result<Self> {

@@ -9,13 +9,14 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::part::{Body, Version};
-use super::{Part, Partition, Ranged};
+use super::part::{Body, Part, Version};
+use super::ranged::Ranged;
 use crate::error::{Context, shown};
+use crate::layout::Partition;
 use crate::remote::{Entry, Location};
 use crate::{Error, Result, Stores};
 
-/// One version of a file that any machine can read. See [`Stores::part`].
+/// One version of a file that any machine can read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PinnedPart {
     /// As the user knows it.
@@ -58,7 +59,15 @@ impl Part {
 }
 
 impl PinnedPart {
-    pub(crate) fn part(&self, stores: &Stores) -> Result<Part> {
+    /// The parts, for reading in this order: reading the end of one prefetches the start of the next.
+    pub fn parts(pinned: &[Self], stores: &Stores) -> Result<Vec<Part>> {
+        let mut parts = pinned.iter().map(|pinned| pinned.part(stores)).collect::<Result<Vec<_>>>()?;
+        Part::line_up(&mut parts);
+        Ok(parts)
+    }
+
+    /// The part that another process has pinned. Reading it fails if the file has changed since.
+    pub fn part(&self, stores: &Stores) -> Result<Part> {
         let Self { path, partitions, len, stored } = self.clone();
         match stored {
             Stored::Local { absolute, modified } => Ok(Part {

@@ -2,12 +2,14 @@
 
 pub(crate) mod hdfs;
 mod link;
+pub(crate) mod read_ahead;
 pub(crate) mod s3;
 mod url;
 
 use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -91,15 +93,17 @@ pub(crate) trait Store: Send + Sync {
     /// Two stores are the same if these have one in common.
     fn identities(&self) -> &[String];
 
-    fn memory_per_upload(&self) -> u64;
+    /// The memory that one upload takes if the process has this memory limit.
+    fn memory_per_upload(&self, memory_limit: u64) -> u64;
 
     async fn entry(&self, key: &str) -> io::Result<Option<Entry>>;
 
     /// What is in a directory: at least everything whose name begins with `start`.
     async fn children(&self, directory: &str, start: &str) -> io::Result<Vec<Entry>>;
 
-    /// The files in and below a directory that are not hidden, in any order.
-    async fn files_below(&self, directory: &str) -> io::Result<Vec<Entry>>;
+    /// Everything below a directory, in any order. Hidden entries are included, but the contents of hidden
+    /// directories are not.
+    async fn descendants(&self, directory: &str) -> io::Result<Vec<Entry>>;
 
     /// Whether a file has more bytes than it was listed with, which cannot be read yet.
     async fn is_being_written(&self, _file: &Entry) -> io::Result<bool> {
@@ -114,6 +118,12 @@ pub(crate) trait Store: Send + Sync {
 
     /// Removes those of some files that exist.
     async fn remove(&self, keys: Vec<String>) -> io::Result<()>;
+
+    /// Saves a file under the key `backup`, before it is replaced or removed. HDFS moves the file and S3 copies it.
+    async fn back_up(&self, file: &Entry, backup: &str) -> io::Result<()>;
+
+    /// Undoes [`Self::back_up`], replacing whatever has the file's key now.
+    async fn restore(&self, file: &Entry, backup: &str) -> io::Result<()>;
 
     /// Starts a file. It gets the permissions of the file `replaced`, if there is one.
     async fn stage(
@@ -179,4 +189,16 @@ pub(crate) async fn together<T>(requests: Vec<impl Future<Output = io::Result<T>
     futures::stream::iter(requests).buffer_unordered(AT_A_TIME).try_collect().await
 }
 
-pub(crate) const AT_A_TIME: usize = 32;
+/// Like [`together`], but after a failure it waits for the requests under way, so that they can be undone.
+pub(crate) async fn together_until_settled(
+    requests: Vec<impl Future<Output = io::Result<()>>>,
+) -> io::Result<()> {
+    let has_failed = &AtomicBool::new(false);
+    let guarded = requests.into_iter().map(|request| async move {
+        let outcome = if has_failed.load(Relaxed) { Ok(()) } else { request.await };
+        Ok(outcome.inspect_err(|_| has_failed.store(true, Relaxed)))
+    });
+    together(guarded.collect()).await?.into_iter().collect()
+}
+
+const AT_A_TIME: usize = 32;

@@ -5,13 +5,12 @@ use std::path::Path;
 
 use same_file::Handle;
 
-use super::target::Place;
-use super::{Target, directory, remote};
+use super::target::{Place, Target};
+use super::{directory, remote};
 use crate::error::shown;
-use crate::layout::{STAGING_PREFIX, is_job_file};
 use crate::read::Listing;
 use crate::remote::Location;
-use crate::{Error, Result, Stores, os, printable};
+use crate::{Error, Result, Stores, os};
 
 impl Target {
     /// The file or pipe that is there now. Any number of outputs may go to a device, such as a terminal.
@@ -100,26 +99,5 @@ impl Target {
             directory::replaceable_files(self)?;
         }
         Ok(())
-    }
-
-    pub(super) fn file_in_the_way(&self) -> Error {
-        Error::Refused(format!("{}: a file is in the way of this directory", self.name()))
-    }
-
-    /// The names in the directory, each given with whether it is a directory's, if they may all be replaced.
-    pub(super) fn replaceable(&self, entries: impl Iterator<Item = (String, bool)>) -> Result<Vec<String>> {
-        let entries: Vec<_> = entries.filter(|(name, _)| !name.starts_with(STAGING_PREFIX)).collect();
-        let name = self.name();
-        match entries.iter().find(|(name, is_directory)| *is_directory || !is_job_file(name)) {
-            Some((other, _)) => Err(Error::Refused(format!(
-                "{name}: the directory holds {}, which is not an earlier job's file, so even --overwrite will not \
-                 replace it; choose another directory",
-                printable(other)
-            ))),
-            None if !entries.is_empty() && !self.overwrite => Err(Error::Refused(format!(
-                "{name}: the directory holds an earlier job's files; --overwrite replaces them"
-            ))),
-            None => Ok(entries.into_iter().map(|(name, _)| name).collect()),
-        }
     }
 }

@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Target;
-use super::cleanup::hold_off_signals;
 use super::staged::{StagedFile, hidden, inherit};
+use super::target::Target;
+use super::undo::UndoLog;
 use crate::error::Context;
 use crate::layout::{SUCCESS, is_job_file, is_part};
 use crate::{Result, os};
@@ -37,7 +37,7 @@ impl StagedDirectory {
         self.parts.iter_mut().try_for_each(|part| part.seal(&self.path))
     }
 
-    pub fn commit(self, target: &Target) -> Result<()> {
+    pub fn publish(self, target: &Target, log: &mut UndoLog) -> Result<()> {
         let old_part = &old_part(&self.path);
         let names: io::Result<Vec<_>> =
             (0..self.parts.len()).map(|number| target.part_name(number)).collect();
@@ -47,7 +47,7 @@ impl StagedDirectory {
             };
             (name, put)
         });
-        commit(target, parts, || ())
+        publish(target, parts, || (), log)
     }
 }
 
@@ -63,12 +63,12 @@ pub(super) fn old_part(directory: &Path) -> Option<PathBuf> {
 }
 
 /// Gathers parts, each a name and a way to move it to a path, calls `gathered`, and puts them in the target.
-pub(super) fn commit(
+pub(super) fn publish(
     target: &Target,
     parts: impl Iterator<Item = (String, impl FnOnce(&Path) -> io::Result<()>)>,
     gathered: impl FnOnce(),
+    log: &mut UndoLog,
 ) -> Result<()> {
-    let _guard = hold_off_signals();
     let path = target.path();
     let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent).context("write", &target.typed)?;
@@ -80,7 +80,7 @@ pub(super) fn commit(
     };
     let names = fill(&staging, parts, path).context("write", &target.typed);
     gathered();
-    let committed = names.and_then(|names| publish(&staging, &names, target));
+    let committed = names.and_then(|names| move_into_place(&staging, &names, target, log));
     // It now holds the earlier job's files, or this job's if that failed, and only such are removed.
     for entry in fs::read_dir(&staging).into_iter().flatten().flatten() {
         if is_job_file(&entry.file_name().to_string_lossy()) {
@@ -129,7 +129,7 @@ fn fill(
     Ok(names)
 }
 
-fn publish(staging: &Path, names: &[String], target: &Target) -> Result<()> {
+fn move_into_place(staging: &Path, names: &[String], target: &Target, log: &mut UndoLog) -> Result<()> {
     let path = target.path();
     let beside = staging.parent() != Some(path);
     // This replaces only an empty directory, so of two runs that race for a new one, one wins.
@@ -144,10 +144,13 @@ fn publish(staging: &Path, names: &[String], target: &Target) -> Result<()> {
     if beside && os::exchange(staging, path).context("write", &target.typed)? {
         return Ok(());
     }
-    let in_steps = || {
+    let mut in_steps = || {
         let (success, parts): (Vec<_>, Vec<_>) = old.iter().partition(|file| file.ends_with(SUCCESS));
-        success.into_iter().chain(parts).try_for_each(fs::remove_file)?;
-        names.iter().try_for_each(|name| fs::rename(staging.join(name), path.join(name)))
+        success.into_iter().chain(parts).try_for_each(|file| log.remove_local(&target.typed, file))?;
+        names.iter().try_for_each(|name| {
+            let file = path.join(name);
+            log.replace_local(&target.typed, &file, || fs::rename(staging.join(name), &file))
+        })
     };
     in_steps().context("write", &target.typed)
 }
@@ -167,9 +170,5 @@ pub(super) fn replaceable_files(target: &Target) -> Result<Vec<PathBuf>> {
             !entry.file_type().is_ok_and(|kind| !kind.is_dir()),
         )
     };
-    Ok(target
-        .replaceable(entries.iter().map(described))?
-        .iter()
-        .map(|name| target.path().join(name))
-        .collect())
+    Ok(target.replaceable(entries, described)?.iter().map(fs::DirEntry::path).collect())
 }

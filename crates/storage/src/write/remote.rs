@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::Target;
-use super::cleanup::{Cleanup, hold_off_signals};
+use super::cleanup::Cleanup;
+use super::target::Target;
+use super::undo::UndoLog;
 use crate::Result;
 use crate::error::Context;
 use crate::layout::{SUCCESS, is_part};
-use crate::remote::{Location, Staged, Store, Upload, join, split, together};
+use crate::remote::{Entry, Location, Staged, Store, Upload, join, together_until_settled};
 
 /// A staged file, which is discarded when this is dropped.
 pub(super) struct RemoteFile {
@@ -51,9 +51,24 @@ impl RemoteFile {
         Ok(())
     }
 
-    pub fn commit(mut self) -> io::Result<()> {
+    /// Logs how to undo [`Self::publish`].
+    pub fn back_up(&self, target: &Target, log: &mut UndoLog) -> io::Result<()> {
+        let Self { store, staged, .. } = self;
+        match store.link().wait(store.entry(&staged.key)) {
+            Ok(Some(old)) if !old.is_directory => log.back_up_remote(&target.typed, store, vec![old])?,
+            Ok(Some(_)) => return Err(io::ErrorKind::IsADirectory.into()),
+            Ok(None) => log.add_remote(&target.typed, store, vec![staged.key.clone()]),
+            // S3 can allow writing an object and forbid looking at it.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                log.cannot_undo(&target.typed, error)
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    pub fn publish(mut self) -> io::Result<()> {
         self.seal()?;
-        let _guard = hold_off_signals();
         self.store.link().wait(self.store.publish(&self.staged))?;
         self.cleanup.keep();
         Ok(())
@@ -82,7 +97,8 @@ pub(super) struct Area {
 
 impl Area {
     pub fn open(target: &Target, directory: &Location) -> Result<Self> {
-        let old_part = old_files(target, directory)?.into_iter().find(|key| is_part(split(key).1));
+        let old_part =
+            old_files(target, directory)?.into_iter().find(|file| is_part(file.name())).map(|file| file.key);
         let opened = Cleanup::make(|| {
             let store = directory.store.clone();
             let key = store.link().wait(store.open_area(&directory.key))?;
@@ -93,8 +109,7 @@ impl Area {
     }
 
     /// Makes `files` and `_SUCCESS` the directory's only contents.
-    pub fn commit(self, target: &Target, mut files: Vec<Staged>) -> Result<()> {
-        let _guard = hold_off_signals();
+    pub fn publish(self, target: &Target, mut files: Vec<Staged>, log: &mut UndoLog) -> Result<()> {
         let Location { store, key: directory } = &self.directory;
         let link = store.link();
         if !link
@@ -102,7 +117,7 @@ impl Area {
             .context("write", &target.typed)?
         {
             let old = old_files(target, &self.directory)?;
-            link.wait(publish_in_steps(&**store, directory, &files, old)).context("write", &target.typed)?;
+            publish_in_steps(target, &self.directory, &files, old, log).context("write", &target.typed)?;
         }
         // The output is complete whether or not this works, and readers pass over an area.
         let _ = link.wait(store.close_area(&self.key, &files.iter().map(|file| &file.id[..]).collect()));
@@ -111,39 +126,37 @@ impl Area {
     }
 }
 
-async fn publish_in_steps(
-    store: &dyn Store,
-    directory: &str,
+/// Replaces the `old` files one at a time. `_SUCCESS` is missing for as long as the directory is a mix of two jobs.
+fn publish_in_steps(
+    target: &Target,
+    Location { store, key: directory }: &Location,
     files: &[Staged],
-    old: Vec<String>,
+    old: Vec<Entry>,
+    log: &mut UndoLog,
 ) -> io::Result<()> {
-    let (success, mut old) = (join(directory, SUCCESS), HashSet::<String>::from_iter(old));
-    store.remove(old.take(&success).into_iter().collect()).await?;
-    let added: Vec<String> =
-        files.iter().map(|file| file.key.clone()).filter(|key| !old.remove(key)).collect();
-    // After a failure, the requests under way must end before what they did can be taken back.
-    let has_failed = &AtomicBool::new(false);
-    let publish = |file| async move {
-        let published = if has_failed.load(Relaxed) { Ok(()) } else { store.publish(file).await };
-        Ok(published.inspect_err(|_| has_failed.store(true, Relaxed)))
-    };
-    let published = async {
-        together(files.iter().map(publish).collect()).await?.into_iter().collect::<io::Result<()>>()
-    };
-    if let Err(error) = published.await {
-        let _ = store.remove(added).await;
-        return Err(error);
-    }
-    store.remove(old.into_iter().collect()).await?;
-    store.touch(&success).await
+    let (link, success) = (store.link(), join(directory, SUCCESS));
+    let (old_success, old_parts): (Vec<_>, Vec<_>) = old.into_iter().partition(|file| file.key == success);
+    let mut unreplaced: HashSet<String> = old_parts.iter().map(|file| file.key.clone()).collect();
+    let added = files.iter().map(|file| file.key.clone()).filter(|key| !unreplaced.remove(key));
+    let added = added.chain([success.clone()]).collect();
+
+    // The log is undone in reverse order, so the earlier `_SUCCESS` would come back last.
+    let to_remove = old_success.iter().map(|file| file.key.clone()).collect();
+    log.back_up_remote(&target.typed, store, old_success)?;
+    log.back_up_remote(&target.typed, store, old_parts)?;
+    link.wait(store.remove(to_remove))?;
+    log.add_remote(&target.typed, store, added);
+    link.wait(async {
+        together_until_settled(files.iter().map(|file| store.publish(file)).collect()).await?;
+        store.remove(unreplaced.into_iter().collect()).await?;
+        store.touch(&success).await
+    })
 }
 
-/// The keys of the files in a target directory, if they are all an earlier job's and may be replaced.
-pub(super) fn old_files(target: &Target, Location { store, key }: &Location) -> Result<Vec<String>> {
+/// The files in a target directory. It is an error unless they are all an earlier job's and may be replaced.
+pub(super) fn old_files(target: &Target, Location { store, key }: &Location) -> Result<Vec<Entry>> {
     let entries = store.link().wait(store.children(key, "")).context("list", &target.typed)?;
-    let names =
-        target.replaceable(entries.iter().map(|entry| (entry.name().to_owned(), entry.is_directory)))?;
-    Ok(names.iter().map(|name| join(key, name)).collect())
+    target.replaceable(entries, |entry| (entry.name().to_owned(), entry.is_directory))
 }
 
 /// A directory of parts that one process writes in turn.
@@ -196,8 +209,8 @@ impl RemoteDirectory {
         Ok(())
     }
 
-    pub fn commit(mut self) -> Result<()> {
+    pub fn publish(mut self, log: &mut UndoLog) -> Result<()> {
         self.seal().context("write", &self.target.typed)?;
-        self.area.commit(&self.target, self.sealed)
+        self.area.publish(&self.target, self.sealed, log)
     }
 }

@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::cleanup::Cleanup;
+use super::cleanup::{Cleanup, hold_off_signals};
+use super::directory;
+use super::output::{Body, Output};
 use super::remote::Area;
 use super::staged::StagedFile;
-use super::target::{Place, Task};
-use super::{Body, Output, Target, directory};
+use super::target::{Place, Target, Task};
+use super::undo::{UndoLog, all_or_nothing};
 use crate::error::Context;
 use crate::layout::{is_part, staging_name};
 use crate::read::PinnedPart;
@@ -93,8 +95,16 @@ impl SharedDirectory {
         self.workspace.clone()
     }
 
-    /// Publishes these parts and `_SUCCESS`, and removes all else that tasks have written.
-    pub fn commit(self, parts: Vec<PendingPart>) -> Result<()> {
+    /// Commits the sealed `side_files` and then the directory, with these parts and `_SUCCESS`: all or nothing.
+    /// Everything else that tasks have written is removed.
+    pub fn commit(self, parts: Vec<PendingPart>, side_files: Vec<Output>) -> Result<()> {
+        all_or_nothing(|log| {
+            side_files.into_iter().try_for_each(|file| file.publish(log, false))?;
+            self.publish(parts, log)
+        })
+    }
+
+    fn publish(self, parts: Vec<PendingPart>, log: &mut UndoLog) -> Result<()> {
         let mut names = HashSet::new();
         if let Some(name) = parts.iter().map(PendingPart::name).find(|name| !names.insert(*name)) {
             return Err(Error::Input(format!(
@@ -111,12 +121,12 @@ impl SharedDirectory {
             }
         }
         match self.area {
-            Held::Remote(area) if local.is_empty() => area.commit(&self.target, remote),
+            Held::Remote(area) if local.is_empty() => area.publish(&self.target, remote, log),
             Held::Local(cleanup) if remote.is_empty() => {
                 let parts =
                     local.into_iter().map(|(name, path)| (name, move |to: &Path| fs::rename(path, to)));
                 // The area may be in the directory that is about to be swapped out.
-                directory::commit(&self.target, parts, || drop(cleanup))
+                directory::publish(&self.target, parts, || drop(cleanup), log)
             }
             _ => {
                 Err(Error::Input(format!("{}: a part was written for another directory", self.target.name())))
@@ -182,7 +192,8 @@ impl Output {
                 file.rename(path).and_then(|()| PinnedPart::of_local(path))
             }
             (Body::RemoteFile(file), Place::Task(Task::Remote { location, .. })) => {
-                file.commit().and_then(|()| PinnedPart::of_remote(location))
+                let _guard = hold_off_signals();
+                file.publish().and_then(|()| PinnedPart::of_remote(location))
             }
             _ => return Err(not_in_a_workspace(&self.target)),
         };

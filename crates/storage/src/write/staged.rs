@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, IoSlice, Write};
 use std::path::{Path, PathBuf};
 
-use super::cleanup::{Cleanup, hold_off_signals};
+use super::cleanup::Cleanup;
 use crate::layout::STAGING_PREFIX;
 use crate::os;
 
@@ -112,10 +112,9 @@ impl StagedFile {
         Ok(())
     }
 
-    pub fn commit(mut self, path: &Path) -> io::Result<()> {
+    pub fn publish(mut self, path: &Path) -> io::Result<()> {
         // Another run may have put a file there since.
         self.seal(path)?;
-        let _guard = hold_off_signals();
         self.rename(path)
     }
 

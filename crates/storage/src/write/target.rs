@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::error::{Context, shown};
+use crate::layout::{STAGING_PREFIX, is_job_file};
 use crate::remote::Location;
-use crate::{Result, Stores, os};
+use crate::{Error, Result, Stores, os, printable};
 
 type PartNames = Box<dyn Fn(usize) -> String + Send + Sync>;
 
@@ -67,7 +68,16 @@ impl Target {
         Self::at(name.into(), place)
     }
 
-    pub(crate) fn local(typed: &Path, overwrite: bool) -> Result<Self> {
+    /// Standard output for `-`, a directory if the path is one or ends with a separator, and otherwise a file.
+    /// `overwrite` allows a directory that holds an earlier job's files.
+    pub fn new(typed: &Path, overwrite: bool, stores: &Stores) -> Result<Self> {
+        match stores.locate(typed)? {
+            Some(location) => Self::remote(stores, typed, location, overwrite),
+            None => Self::local(typed, overwrite),
+        }
+    }
+
+    fn local(typed: &Path, overwrite: bool) -> Result<Self> {
         if typed == Path::new("-") {
             return Self::standard_output();
         }
@@ -89,7 +99,7 @@ impl Target {
         Ok(Self { overwrite, ..Self::at(typed.to_owned(), place) })
     }
 
-    pub(crate) fn remote(stores: &Stores, typed: &Path, location: Location, overwrite: bool) -> Result<Self> {
+    fn remote(stores: &Stores, typed: &Path, location: Location, overwrite: bool) -> Result<Self> {
         let ends_with_separator = typed.to_string_lossy().ends_with('/');
         let is_directory = match location.store.link().wait(location.store.entry(&location.key)) {
             // One may be allowed to write an object but not to look for it.
@@ -151,7 +161,38 @@ impl Target {
         }
     }
 
-    pub(crate) fn location(&self) -> Option<&Location> {
+    pub(super) fn file_in_the_way(&self) -> Error {
+        Error::Refused(format!("{}: a file is in the way of this directory", self.name()))
+    }
+
+    /// Returns the directory's `entries`, except staged ones, or an error if they may not all be replaced.
+    /// `describe` gives an entry's name and whether it is a directory.
+    pub(super) fn replaceable<T>(
+        &self,
+        mut entries: Vec<T>,
+        describe: impl Fn(&T) -> (String, bool),
+    ) -> Result<Vec<T>> {
+        entries.retain(|entry| !describe(entry).0.starts_with(STAGING_PREFIX));
+        let name = self.name();
+        match entries.iter().map(describe).find(|(name, is_directory)| *is_directory || !is_job_file(name)) {
+            Some((other, _)) => Err(Error::Refused(format!(
+                "{name}: the directory holds {}, which is not an earlier job's file, so even --overwrite will not \
+                 replace it; choose another directory",
+                printable(&other)
+            ))),
+            None if !entries.is_empty() && !self.overwrite => Err(Error::Refused(format!(
+                "{name}: the directory holds an earlier job's files; --overwrite replaces them"
+            ))),
+            None => Ok(entries),
+        }
+    }
+
+    /// The memory that uploading it takes if the process has this memory limit. It is zero for a local target.
+    pub fn upload_memory(&self, memory_limit: u64) -> u64 {
+        self.location().map_or(0, |location| location.store.memory_per_upload(memory_limit))
+    }
+
+    pub(super) fn location(&self) -> Option<&Location> {
         match &self.place {
             Place::RemoteFile(location, _)
             | Place::RemoteDirectory(location, _)

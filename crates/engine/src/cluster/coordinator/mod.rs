@@ -9,8 +9,8 @@ mod splits;
 mod stage;
 mod validate;
 
-use keyjoin_storage::read::Listing;
-use keyjoin_storage::write::{Output, SharedDirectory};
+use keyjoin_storage::read::{Listing, PinnedPart};
+use keyjoin_storage::write::SharedDirectory;
 
 use self::session::Session;
 use self::stage::Stage;
@@ -79,6 +79,8 @@ fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
             None => (None, None),
         };
         let name = format!("the join with {}", right.name());
+        let limit = context.budget.memory as u64;
+        let uploads = run.targets.all().len() - usize::from(run.options.report.is_some());
         let stage = Stage {
             index,
             step,
@@ -88,11 +90,8 @@ fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
             unmatched: &run.targets.unmatched[index],
             rejects: side_files.rejects.as_ref(),
             // A task stages each of its files beside the output.
-            remote_bytes: context.stores.memory_for(&vec![
-                &run.targets.main;
-                run.targets.all().len()
-                    - usize::from(run.options.report.is_some())
-            ]),
+            remote_bytes: context.stores.memory(limit)
+                + uploads as u64 * run.targets.main.upload_memory(limit),
             context,
         };
         let (stage, written, handover) = stage.run(&mut session, handover)?;
@@ -104,7 +103,11 @@ fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
             }
         }
         joined = Some((
-            Listing { name, parts: run.context.stores.parts(&for_next_join)?, ..Listing::default() },
+            Listing {
+                name,
+                parts: PinnedPart::parts(&for_next_join, &run.context.stores)?,
+                ..Listing::default()
+            },
             handover,
         ));
         finished.push(stage);
@@ -116,7 +119,6 @@ fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
         ..report
     };
     let (report, side_outputs) = run.conclude(finished, side_files, amend)?;
-    side_outputs.into_iter().try_for_each(Output::commit)?;
-    directory.commit(pending)?;
+    directory.commit(pending, side_outputs)?;
     Ok(report)
 }

@@ -182,7 +182,7 @@ impl Stage<'_> {
     fn gather_side_files(&self, sum: &Sum, plan: &Plan, context: &Context) -> Result<Vec<Output>> {
         context.progress.begin("gathering the side files".to_owned(), None);
         for (rejects, (file, lines_before)) in self.rejects.into_iter().cycle().zip(&sum.rejects) {
-            rejects.add_all(&context.stores.part(file)?, *lines_before)?;
+            rejects.add_all(&file.part(&context.stores)?, *lines_before)?;
         }
         let mut outputs = Vec::new();
         for ((plan, target), files) in
@@ -190,9 +190,7 @@ impl Stage<'_> {
         {
             let (Some(plan), Some(target)) = (plan, target) else { continue };
             let sink = output::open(target, plan, context)?;
-            context
-                .stores
-                .parts(files)?
+            PinnedPart::parts(files, &context.stores)?
                 .iter()
                 .try_for_each(|part| side_files::replay(part, &*sink, context))?;
             outputs.push(sink.finish()?);

@@ -7,7 +7,7 @@ mod process;
 use std::path::Path;
 use std::time::Instant;
 
-use keyjoin_storage::read::Listing;
+use keyjoin_storage::read::{Listing, PinnedPart};
 
 use self::blocks::{Emit, Inbox};
 use self::deal::Dealer;
@@ -124,7 +124,10 @@ impl Attempt<'_> {
         let split = self.task.split.as_ref().filter(|split| split.side == side);
         let parts = match &recipe.shipped {
             Some((bundle, name)) => bundle.parts(&self.files.join(name))?,
-            None => stores.parts(&[&recipe.telling[..], split.map_or(&[], |split| &split.more)].concat())?,
+            None => PinnedPart::parts(
+                &[&recipe.telling[..], split.map_or(&[], |split| &split.more)].concat(),
+                stores,
+            )?,
         };
         let listing = Listing { name: recipe.name.clone(), parts, ..Listing::default() };
         let read = if side == Side::Left { &self.job.options.left_read } else { &self.step.right.read };

@@ -10,6 +10,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use keyjoin_storage::read::Listing;
 use keyjoin_storage::write::{Output, Target};
 use keyjoin_storage::{StoreOptions, Stores};
 
@@ -36,7 +37,8 @@ pub fn serve_task() -> u8 {
 
 fn serve() -> Result<(), Error> {
     // These widen the pipes, and spare them the standard library's buffers.
-    let input = Stores::new(StoreOptions::default()).list(Path::new("-"))?.parts[0].open(&Arc::default())?;
+    let input =
+        Listing::new(Path::new("-"), &Stores::new(StoreOptions::default()))?.parts[0].open(&Arc::default())?;
     let (mut input, mut output) = (input.into_stream(), Output::create(&Target::standard_output()?)?);
     let mut frame = Vec::new();
     let files = PathBuf::from(&*String::from_utf8_lossy(read_frame(&mut input, &mut frame)?));

@@ -79,7 +79,7 @@ pub(super) fn open(listing: &Listing, context: &mut Context) -> Result<Opened> {
         files.largest = (largest, files.open_part(largest, &Arc::default())?);
     }
     let (part, (file, _)) = (&listing.parts[files.largest.0], &files.largest.1);
-    context.budget.require(2 * file.footer_size() as u64, || format!("{}: its footer", part.name()))?;
+    context.budget.reserve(2 * file.footer_size() as u64, || format!("{}: its footer", part.name()));
     let rows = file.groups().fold(0, usize::saturating_add) as u64;
     let bytes =
         (0..file.groups().len()).map(|group| file.decoded_size(group, &all) / 2).fold(0, u64::saturating_add);
@@ -177,6 +177,14 @@ impl Input {
     /// Says which columns scans must give. If whole row groups of them fit, takes their memory from the budget.
     pub fn keep_columns(&mut self, mut columns: Vec<usize>, budget: &mut Budget) {
         let (own, first_native, location) = (self.schema.own, self.native_column(0), self.location_column());
+        columns.extend(
+            self.listing
+                .parts
+                .iter()
+                .take(1)
+                .flat_map(|part| self.repeated_partitions(part))
+                .map(|(column, _)| column),
+        );
         let Source::Parquet(parquet) = &mut self.source else { return };
         columns.sort_unstable();
         columns.dedup();

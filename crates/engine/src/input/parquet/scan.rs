@@ -148,15 +148,13 @@ impl ParquetInput {
             let place = |index: usize| {
                 format!("{}: row {}", part.name(), group.rows_before + (row + index + 1) as u64)
             };
-            match visit(
-                scratch,
-                Visit {
-                    batch,
-                    first_row,
-                    ticket: ticket.renumbered(number),
-                    place_of: &|_, index| place(index),
-                },
-            ) {
+            let next = Visit {
+                batch,
+                first_row,
+                ticket: ticket.renumbered(number),
+                place_of: &|_, index| place(index),
+            };
+            match input.check_partitions(part, next).and_then(|next| visit(scratch, next)) {
                 Err(Stop::Fault(fault)) => bad_data(format!(
                     "{}: {}",
                     place(fault.at),

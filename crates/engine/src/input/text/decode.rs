@@ -7,9 +7,10 @@ use keyjoin_kernel::Buffer;
 use keyjoin_kernel::scan::next_line;
 use keyjoin_storage::read::{Bytes, Codec, Part, Ranged};
 
+use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::{Result, bad_data};
-use crate::{Error, words};
+use crate::words;
 
 pub(super) struct Text {
     /// The first bytes, without a byte-order mark.
@@ -67,21 +68,19 @@ impl Text {
         Self { head: Buffer::default(), complete: false, body, encoding: UTF_8, had_mark: false, codec: None }
     }
 
-    /// Opens a part's bytes. A byte-order mark overrules `encoding`; a decompressor may take `memory`.
-    pub fn open(part: &Part, bytes: Bytes, encoding: &'static Encoding, memory: u64) -> Result<Self> {
+    /// Opens a part's bytes. A byte-order mark overrules `encoding`.
+    pub fn open(part: &Part, bytes: Bytes, encoding: &'static Encoding, budget: &Budget) -> Result<Self> {
         let failed = |error| part.read_error(error);
         let (mut head, mut bytes) = look(part, bytes, Codec::HEAD)?;
         let codec = Codec::detect(part.path(), &head);
         if let Some(codec) = codec {
-            if codec.memory(&head) > memory {
-                let (name, needed) = (part.name(), codec.memory(&head));
-                let (size, option) = (words::size(needed), words::memory_option(needed.saturating_mul(8)));
-                return Err(Error::Memory(format!(
-                    "{name}: decompressing it takes {size}; that needs {option}"
-                ))
-                .into());
+            let needed = codec.memory(&head);
+            if needed > budget.decoder {
+                let reason = format!("{}: decompressing it takes {}", part.name(), words::size(needed));
+                // Any decoder may take an eighth of the limit.
+                return Err(budget.shortage(&reason, needed.saturating_mul(8)).into());
             }
-            let decoder = codec.decoder(bytes.into_stream(), memory).map_err(failed)?;
+            let decoder = codec.decoder(bytes.into_stream(), budget.decoder).map_err(failed)?;
             (head, bytes) = look(part, Bytes::Stream(decoder), 3)?;
         }
         let (encoding, mark) = Encoding::for_bom(&head).unwrap_or((encoding, 0));

@@ -108,7 +108,7 @@ pub(in crate::input) fn open(
 
 /// Text in another encoding is hardly ever valid UTF-8 by chance.
 fn is_beyond_ascii_in_utf8(part: &Part, context: &Context) -> Result<bool> {
-    let mut text = Text::open(part, part.peek()?, UTF_8, context.budget.decoder)?;
+    let mut text = Text::open(part, part.peek()?, UTF_8, &context.budget)?;
     text.grow(part, SAMPLE_BYTES)?;
     Ok(!text.head.is_ascii()
         && std::str::from_utf8(&text.head).err().is_none_or(|error| error.error_len().is_none()))
@@ -180,7 +180,7 @@ fn first_with_text(
     let mut blank = None;
     for (index, part) in listing.parts.iter().enumerate() {
         reserve_decoder(part, blank.is_none(), context)?;
-        let mut text = Text::open(part, part.peek()?, encoding, context.budget.decoder)?;
+        let mut text = Text::open(part, part.peek()?, encoding, &context.budget)?;
         text.grow(part, sample_bytes(context))?;
         if !(text.complete && text.head.trim_ascii().is_empty()) {
             return Ok((index, text));
@@ -201,7 +201,7 @@ fn reserve_decoder(part: &Part, first: bool, context: &mut Context) -> Result<()
     let needed = Codec::detect(part.path(), &head).map_or(0, |codec| codec.memory(&head));
     let budget = &mut context.budget;
     if first || needed > budget.decoder {
-        budget.require(needed, || format!("{}: decompressing it", part.name()))?;
+        budget.reserve(needed, || format!("{}: decompressing it", part.name()));
         budget.decoder = budget.decoder.max(needed + (budget.memory / 8) as u64);
     }
     Ok(())

@@ -29,7 +29,7 @@ pub(super) use self::detect::open;
 pub(super) use self::joined::open_joined;
 pub(crate) use self::json::add_names;
 pub(crate) use self::workbook::WorkbookCells;
-pub(super) use self::workbook::{WorkbookColumn, open_sheets, open_workbook};
+pub(super) use self::workbook::{WorkbookColumn, open_sheets, open_workbook, workbook_memory};
 use super::{Input, Kind};
 use crate::context::Context;
 use crate::error::Result;
@@ -68,7 +68,7 @@ struct Records {
 impl TextInput {
     fn text(&self, part: &Part, bytes: Bytes, context: &Context) -> Result<Text> {
         match self.encoding {
-            Some(encoding) => Text::open(part, bytes, encoding, context.budget.decoder),
+            Some(encoding) => Text::open(part, bytes, encoding, &context.budget),
             None => Ok(Text::plain(bytes)),
         }
     }

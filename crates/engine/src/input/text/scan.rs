@@ -266,7 +266,9 @@ impl<F> Scan<'_, F> {
                 line + scan::count_lines(&batch.text[*start..batch.offset(row)])
             )
         };
-        match (self.visit)(scratch, Visit { batch, first_row, ticket, place_of: &place_of }) {
+        let visit = Visit { batch, first_row, ticket, place_of: &place_of };
+        match self.input.check_partitions(chunk.of.part, visit).and_then(|visit| (self.visit)(scratch, visit))
+        {
             Err(Stop::Fault(fault)) => {
                 Err(self.error(chunk, line, &batch.text[..scanned.end], *start, fault))
             }

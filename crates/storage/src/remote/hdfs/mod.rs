@@ -178,7 +178,7 @@ impl Store for Hdfs {
         })
     }
 
-    fn memory_per_upload(&self) -> u64 {
+    fn memory_per_upload(&self, _memory_limit: u64) -> u64 {
         upload::MEMORY
     }
 
@@ -198,21 +198,16 @@ impl Store for Hdfs {
         Ok(statuses.into_iter().map(entry).filter(|child| child.key != directory).collect())
     }
 
-    async fn files_below(&self, directory: &str) -> io::Result<Vec<Entry>> {
-        let (mut files, mut level) = (Vec::new(), vec![path(directory)]);
+    async fn descendants(&self, directory: &str) -> io::Result<Vec<Entry>> {
+        let (mut found, mut level) = (Vec::new(), self.children(directory, "").await?);
         while !level.is_empty() {
-            let listings = level.iter().map(|path| self.ask(|| self.client.list_status(path, false)));
-            let visible = together(listings.collect())
-                .await?
-                .into_iter()
-                .flatten()
-                .map(entry)
-                .filter(|entry| !entry.is_hidden());
-            let (folders, found): (Vec<_>, Vec<_>) = visible.partition(|entry| entry.is_directory);
-            files.extend(found);
-            level = folders.iter().map(|folder| path(&folder.key)).collect();
+            let folders = level.iter().filter(|entry| entry.is_directory && !entry.is_hidden());
+            let paths: Vec<String> = folders.map(|folder| path(&folder.key)).collect();
+            let listings = paths.iter().map(|path| self.ask(|| self.client.list_status(path, false)));
+            found.append(&mut level);
+            level = together(listings.collect()).await?.into_iter().flatten().map(entry).collect();
         }
-        Ok(files)
+        Ok(found)
     }
 
     /// An open file is listed with its full blocks only. The client does not say that it is open, but the space that
@@ -249,6 +244,14 @@ impl Store for Hdfs {
 
     async fn remove(&self, keys: Vec<String>) -> io::Result<()> {
         together(keys.iter().map(|key| self.delete(key, false)).collect()).await.map(drop)
+    }
+
+    async fn back_up(&self, file: &Entry, backup: &str) -> io::Result<()> {
+        self.rename(&file.key, backup, false).await
+    }
+
+    async fn restore(&self, file: &Entry, backup: &str) -> io::Result<()> {
+        self.rename(backup, &file.key, true).await
     }
 
     async fn stage(

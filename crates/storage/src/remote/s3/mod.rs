@@ -60,9 +60,15 @@ fn unless_missing<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 impl Bucket {
-    pub fn new(name: &str, instance_role: bool, upload_memory: u64, link: Link) -> Result<Self, String> {
+    pub fn new(name: &str, instance_role: bool, memory_limit: u64, link: Link) -> Result<Self, String> {
         let (client, server) = settings::client(name, instance_role)?;
-        Ok(Self { client, server, root: format!("s3://{name}"), upload_memory, link })
+        Ok(Self {
+            client,
+            server,
+            root: format!("s3://{name}"),
+            upload_memory: upload::memory(memory_limit),
+            link,
+        })
     }
 
     fn failure(&self, error: object_store::Error) -> Failure {
@@ -114,6 +120,12 @@ impl Bucket {
         head.is_ok_and(|object| object.attributes.get(&MARK).is_some_and(|found| found.as_ref() == mark))
     }
 
+    /// Copies an object of `len` bytes on the server, which takes longer for a larger one.
+    async fn copy(&self, from: &str, to: &str, len: u64) -> io::Result<()> {
+        let (from, to) = (path(from)?, path(to)?);
+        self.ask_within(self.link.patience * (2 + (len >> 28) as u32), || self.client.copy(&from, &to)).await
+    }
+
     async fn abort(&self, key: &str, id: &str) -> io::Result<()> {
         let (path, id) = (path(key)?, id.to_owned());
         unless_missing(self.ask(|| self.client.abort_multipart(&path, &id)).await).map(drop)
@@ -151,8 +163,8 @@ impl Store for Bucket {
         std::slice::from_ref(&self.root)
     }
 
-    fn memory_per_upload(&self) -> u64 {
-        self.upload_memory
+    fn memory_per_upload(&self, memory_limit: u64) -> u64 {
+        upload::memory(memory_limit)
     }
 
     async fn entry(&self, key: &str) -> io::Result<Option<Entry>> {
@@ -181,18 +193,23 @@ impl Store for Bucket {
         Ok(entries)
     }
 
-    async fn files_below(&self, directory: &str) -> io::Result<Vec<Entry>> {
+    async fn descendants(&self, directory: &str) -> io::Result<Vec<Entry>> {
+        // S3 lists every key with the prefix, and no folders. The folders are derived from the keys.
         let mut files = self.list(directory, "", PaginatedListOptions::default()).await?;
+        let mut folders = HashSet::new();
         files.retain(|file| {
-            let (folders, name) = split(below(directory, &file.key).unwrap_or_default());
-            !name.is_empty()
-                && !file.is_hidden()
-                && !folders.split('/').any(|name| is_hidden(name.as_bytes(), true))
+            let within = below(directory, &file.key).unwrap_or_default();
+            let is_visible = within.match_indices('/').all(|(end, _)| {
+                folders.insert(join(directory, &within[..end]));
+                !is_hidden(split(&within[..end]).1.as_bytes(), true)
+            });
+            is_visible && !within.is_empty()
         });
-        // An empty file among others adds nothing, and cannot be told from a folder's marker.
-        if files.iter().any(|file| file.len > 0) {
-            files.retain(|file| file.len > 0);
+        // An empty file cannot be told from the object that marks a folder, and it adds no rows to other files.
+        if files.iter().any(|file| file.len > 0 && !file.is_hidden()) {
+            files.retain(|file| file.len > 0 || file.is_hidden());
         }
+        files.extend(folders.iter().map(|folder| Entry::directory(folder)));
         Ok(files)
     }
 
@@ -232,6 +249,23 @@ impl Store for Bucket {
             .await
         };
         together(paths.chunks(MOST_PER_REQUEST).map(remove).collect()).await.map(drop)
+    }
+
+    /// An object that cannot be copied gets no backup. Refusing to replace it would make the output unwritable.
+    async fn back_up(&self, file: &Entry, backup: &str) -> io::Result<()> {
+        /// The limit of S3's CopyObject.
+        const LARGEST_COPY: u64 = 5 << 30;
+        if file.len > LARGEST_COPY {
+            return Ok(());
+        }
+        match self.copy(&file.key, backup, file.len).await {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
+            copied => copied,
+        }
+    }
+
+    async fn restore(&self, file: &Entry, backup: &str) -> io::Result<()> {
+        self.copy(backup, &file.key, file.len).await
     }
 
     async fn stage(

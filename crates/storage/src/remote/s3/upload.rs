@@ -16,6 +16,11 @@ const MIB: u64 = 1 << 20;
 const MOST_PIECES: usize = 10_000;
 const MOST_UNDER_WAY: usize = 8;
 
+/// The memory for the pieces of one upload, if the process has this memory limit.
+pub(super) fn memory(memory_limit: u64) -> u64 {
+    (memory_limit / 16).clamp(10 * MIB, 1024 * MIB)
+}
+
 /// S3 wants 5 MiB of every piece but the last. They grow so that 10,000 of them hold terabytes.
 fn piece_size(number: usize, memory: u64) -> usize {
     ((5 * MIB) << (number / 500)).min(memory) as usize

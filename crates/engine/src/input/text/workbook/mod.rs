@@ -148,3 +148,9 @@ fn strings_size(bytes: Ranged) -> keyjoin_columnar::Result<u64> {
     let mut archive = zip::ZipArchive::new(BufReader::new(bytes))?;
     Ok(archive.by_name("xl/sharedStrings.xml").map_or(0, |strings| strings.size()))
 }
+
+/// What the strings of a workbook take while it is read, if the part is one.
+pub(in crate::input) fn workbook_memory(part: &Part) -> Option<u64> {
+    let Ok(Bytes::Ranged(bytes)) = part.peek() else { return None };
+    Some(guarded(|| strings_size(bytes)).ok()?.saturating_mul(3))
+}

@@ -7,15 +7,15 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{RemoteHandle, Shared};
 
-use super::remote::RemoteFile;
+use super::{Entry, Spare, Store};
 use crate::locked;
-use crate::remote::Spare;
 
 const SMALLEST_BLOCK: u64 = 128 << 10;
 const LARGEST_BLOCK: u64 = 4 << 20;
@@ -25,6 +25,28 @@ const MOST_FILES: usize = 32;
 
 /// What a listed file takes besides its name, which is held as a key, a path and partitions.
 const BYTES_PER_FILE: u64 = 750;
+
+/// One version of a remote input file.
+pub(crate) struct RemoteFile {
+    pub store: Arc<dyn Store>,
+    pub entry: Entry,
+    /// Identifies the file in the cache.
+    id: u64,
+    /// The first failed read. It is kept because a decoder would report it as corrupt data.
+    failure: OnceLock<Arc<io::Error>>,
+}
+
+impl RemoteFile {
+    /// The error of the first read that failed, if any did.
+    pub fn failure(&self) -> Option<io::Error> {
+        self.failure.get().map(|failure| io::Error::new(failure.kind(), failure.clone()))
+    }
+}
+
+/// The size of the cache under the process's memory limit.
+fn cache_size(memory_limit: u64) -> u64 {
+    (memory_limit / 16).clamp(4 << 20, 128 << 20)
+}
 
 pub(crate) struct ReadAhead {
     limit: u64,
@@ -65,23 +87,27 @@ impl Block {
 }
 
 impl ReadAhead {
-    pub fn new(limit: u64) -> Arc<Self> {
+    pub fn new(memory_limit: u64) -> Arc<Self> {
+        let limit = cache_size(memory_limit);
         let largest_block = (limit / 16).clamp(4 * SMALLEST_BLOCK, LARGEST_BLOCK);
         Arc::new(Self { limit, largest_block, blocks: Mutex::default() })
     }
 
-    pub(super) fn expect_file(&self, key: &str) {
-        locked(&self.blocks).listed += BYTES_PER_FILE + 3 * key.len() as u64;
+    /// Registers a file that may be read later.
+    pub fn register(&self, store: Arc<dyn Store>, entry: Entry) -> RemoteFile {
+        static FILES: AtomicU64 = AtomicU64::new(0);
+        locked(&self.blocks).listed += BYTES_PER_FILE + 3 * entry.key.len() as u64;
+        RemoteFile { store, entry, id: FILES.fetch_add(1, Relaxed), failure: OnceLock::new() }
     }
 
-    /// The listings, the blocks, and the connections' own buffers.
-    pub fn memory(&self) -> u64 {
+    /// The memory for the registered files, the cache and the connections' buffers, under a `memory_limit`.
+    pub fn memory(&self, memory_limit: u64) -> u64 {
         let listed = locked(&self.blocks).listed;
-        if listed > 0 { listed + self.limit + self.limit / 2 } else { 0 }
+        if listed > 0 { listed + cache_size(memory_limit) * 3 / 2 } else { 0 }
     }
 
     /// Fills `into` from `offset`. Fetches nothing of the file past `end`, and then the start of `following`.
-    pub(super) fn read(
+    pub fn read(
         &self,
         file: &RemoteFile,
         following: &[Arc<RemoteFile>],
@@ -91,7 +117,8 @@ impl ReadAhead {
     ) -> Result<(), Arc<io::Error>> {
         while !into.is_empty() {
             let (start, fetch) = self.plan(file, following, offset..offset + into.len() as u64, end);
-            let bytes = fetch.peek().cloned().unwrap_or_else(|| file.store.link().wait(fetch))?;
+            let bytes = fetch.peek().cloned().unwrap_or_else(|| file.store.link().wait(fetch));
+            let bytes = bytes.inspect_err(|failure| _ = file.failure.set(failure.clone()))?;
             let bytes = &bytes[(offset - start) as usize..];
             let (now, later) = into.split_at_mut(bytes.len().min(into.len()));
             now.copy_from_slice(&bytes[..now.len()]);

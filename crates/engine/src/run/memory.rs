@@ -1,0 +1,85 @@
+//! Opens a run's inputs so that, if the memory limit is too low, the error names a limit that is enough.
+//!
+//! Memory is asked for in several steps: as each input is opened, as each join is planned, and as later files are
+//! read. An error that knew only of the step that failed would send the user on to the next error. So all inputs are
+//! opened before the budget is checked, and the budget is given upper bounds for the later steps.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use keyjoin_storage::read::Listing;
+
+use super::targets::Targets;
+use crate::budget::Budget;
+use crate::context::Context;
+use crate::error::{Result, Stop};
+use crate::input::{self, Input};
+use crate::plan::{ParquetPlan, Step};
+use crate::side::Side;
+use crate::{Destination, Error, Format, Options};
+
+/// Opens the left input and the right ones.
+pub(super) fn open_inputs(
+    options: &Options,
+    steps: &[Step],
+    left: Listing,
+    rights: Vec<Listing>,
+    targets: &Targets,
+    context: &mut Context,
+) -> Result<(Input, Vec<Input>)> {
+    reserve_for_stores(targets, context);
+    let right_sides =
+        rights.into_iter().zip(steps).map(|(right, step)| (Side::Right, right, &step.right.read, step));
+    let mut inputs = Vec::new();
+    for (side, listing, read, step) in
+        [(Side::Left, left, &options.left_read, &steps[0])].into_iter().chain(right_sides)
+    {
+        input::expect_later_files(&listing, &mut context.budget);
+        match Input::open(side, listing, read, &step.names(side), context) {
+            // The budget reports this below, when it also knows what the other inputs need.
+            Err(Stop::Failed(Error::Memory(_))) if context.budget.has_shortfall() => {}
+            input => inputs.push(input?),
+        }
+    }
+    expect_parquet(options, &inputs, &mut context.budget);
+    context.budget.check()?;
+    Ok((inputs.remove(0), inputs))
+}
+
+/// The buffers for HDFS and S3 grow with the memory limit, so a larger limit has to allow for larger buffers.
+fn reserve_for_stores(targets: &Targets, context: &mut Context) {
+    let (stores, budget) = (context.stores.clone(), &mut context.budget);
+    let targets: Vec<_> = targets.all().into_iter().filter(|target| !target.is_stream()).cloned().collect();
+    let needed = move |limit| {
+        stores.memory(limit) + targets.iter().map(|target| target.upload_memory(limit)).sum::<u64>()
+    };
+    let (now, joins) = (needed(budget.memory as u64), budget.joins as u64);
+    budget.reserve(now, || "reaching HDFS or S3".to_owned());
+    budget.expect(move |limit| needed(limit).saturating_sub(now) / joins);
+}
+
+/// At worst, a join decodes every column of its Parquet inputs and encodes them all for each Parquet output.
+fn expect_parquet(options: &Options, inputs: &[Input], budget: &mut Budget) {
+    let parquet_inputs: Vec<_> = inputs
+        .iter()
+        .filter_map(|input| Some((input.as_parquet()?.files.clone(), input.schema.own)))
+        .collect();
+    let is_parquet = |format: Option<Format>, path: Option<&Path>| {
+        let named = format.or_else(|| Format::by_extension(path?));
+        named.map_or(!parquet_inputs.is_empty(), |format| format == Format::Parquet)
+    };
+    let output = &options.output;
+    let main = matches!(output.destination, Destination::Batches(_))
+        || is_parquet(output.format, output.destination.path());
+    let unmatched =
+        options.rights.iter().flat_map(|right| [&right.unmatched_left, &right.unmatched_right]).flatten();
+    let outputs = usize::from(main) + unmatched.filter(|path| is_parquet(None, Some(path))).count();
+    let encoding =
+        outputs as u64 * ParquetPlan::least_memory(inputs.iter().map(|input| input.schema.names.len()).sum());
+    let decoding = LazyLock::new(move || {
+        let pages =
+            parquet_inputs.iter().map(|(files, columns)| files.least_memory(&Vec::from_iter(0..*columns), 0));
+        pages.flatten().max().unwrap_or(0)
+    });
+    budget.expect(move |_| encoding.saturating_add(*decoding));
+}
