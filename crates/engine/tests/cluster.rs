@@ -267,7 +267,13 @@ fn a_hundred_thousand_splits_are_planned_and_all_must_be_heard_of() {
 struct Intruding(Unruly, std::path::PathBuf);
 
 impl Host for Intruding {
-    fn start(&mut self, memory: u64, threads: usize, variables: &[(String, String)], progress: &Progress) -> Result<usize, Error> {
+    fn start(
+        &mut self,
+        memory: u64,
+        threads: usize,
+        variables: &[(String, String)],
+        progress: &Progress,
+    ) -> Result<usize, Error> {
         self.0.start(memory, threads, variables, progress)
     }
 
@@ -288,7 +294,8 @@ impl Host for Intruding {
 #[test]
 fn side_files_are_put_back_if_the_directory_cannot_be_committed() {
     let mut scene = Scene::new("left.csv", &rows(100, |id| format!("{id},x")), Strategy::MapSide);
-    let [report, unmatched, output] = ["report.json", "unmatched.csv", "cluster"].map(|name| scene.folder.path().join(name));
+    let [report, unmatched, output] =
+        ["report.json", "unmatched.csv", "cluster"].map(|name| scene.folder.path().join(name));
     fs::write(&report, "earlier").unwrap();
     scene.options.report = Some(report.clone());
     scene.options.rights[0].unmatched_left = Some(unmatched.clone());

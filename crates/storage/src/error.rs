@@ -33,12 +33,12 @@ impl Error {
     }
 }
 
-/// Gives an I/O failure its file and action.
-pub(crate) trait Context<T> {
+/// Adds the file's name and the failed action to an I/O error.
+pub(crate) trait IoContext<T> {
     fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T>;
 }
 
-impl<T> Context<T> for io::Result<T> {
+impl<T> IoContext<T> for io::Result<T> {
     fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
         self.map_err(|source| Error::Io { name: shown(path.as_ref()), action, source })
     }
@@ -48,7 +48,7 @@ pub(crate) fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy())
 }
 
-/// `text` with the characters that would drive a terminal or reorder a line written as escapes.
+/// Escapes the characters in `text` that could control a terminal or reorder a line.
 pub fn printable(text: &str) -> String {
     let mut printable = String::with_capacity(text.len());
     for character in text.chars() {

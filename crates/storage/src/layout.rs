@@ -12,13 +12,13 @@ use crate::{Error, Result, printable};
 /// The file that marks a job's directory as complete.
 pub(crate) const SUCCESS: &str = "_SUCCESS";
 
-/// How the names of files and folders that are not yet committed start.
+/// The prefix of the hidden names that files and folders have before they are committed. Backups have it too.
 pub(crate) const STAGING_PREFIX: &str = ".keyjoin-";
 
-/// A name for something staged, which no other process will choose.
+/// A hidden name that no other process will choose.
 pub(crate) fn staging_name() -> String {
     use std::hash::{BuildHasher, RandomState};
-    // The system seeds this, also in a process that was forked from another.
+    // The process id and the time keep two forks of one process from choosing the same name.
     let random = RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()));
     format!("{STAGING_PREFIX}{random:016x}")
 }
@@ -43,7 +43,7 @@ pub(crate) fn glob(pattern: &str) -> Result<GlobMatcher> {
 
 /// A `key=value` folder above a part.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Partition {
+pub struct PartitionFolder {
     /// The column's name.
     pub name: String,
     /// Its value, or none for Hive's null.
@@ -52,7 +52,7 @@ pub struct Partition {
 
 /// The `key=value` folders between `base` and a file. A name or value that is not UTF-8 is an error, since
 /// replacing its bytes could make different values equal.
-pub(crate) fn partitions(file: &Path, base: &Path) -> Result<Vec<Partition>> {
+pub(crate) fn partitions(file: &Path, base: &Path) -> Result<Vec<PartitionFolder>> {
     let (mut folder, mut partitions) = (base.to_owned(), Vec::new());
     for folder_name in file.strip_prefix(base).ok().and_then(Path::parent).into_iter().flatten() {
         folder.push(folder_name);
@@ -67,7 +67,8 @@ pub(crate) fn partitions(file: &Path, base: &Path) -> Result<Vec<Partition>> {
             ))),
         };
         let (name, value) = (decode(&bytes[..equals])?, decode(&bytes[equals + 1..])?);
-        partitions.push(Partition { name, value: (value != "__HIVE_DEFAULT_PARTITION__").then_some(value) });
+        partitions
+            .push(PartitionFolder { name, value: (value != "__HIVE_DEFAULT_PARTITION__").then_some(value) });
     }
     Ok(partitions)
 }

@@ -1,5 +1,5 @@
-//! Bytes at rest: where inputs are and how to read them, spill files, and outputs that appear whole or not at
-//! all. Nothing here knows of records.
+//! Everything that touches files: listing and reading inputs, spill files, and outputs that appear whole or not at
+//! all. Files may be local, on HDFS or on S3. This crate sees only bytes, and knows nothing of records.
 
 mod error;
 mod layout;
@@ -17,7 +17,7 @@ pub use relay::{RELAY_BYTES, relay};
 pub use remote::hdfs::HadoopSettings;
 pub use stores::{StoreOptions, Stores};
 
-/// A thread that has panicked ends the run, so a lock that it held need not stop the others from cleaning up.
+/// Locks a mutex even if it is poisoned. A panic ends the run anyway, and the other threads must still clean up.
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! The calls that differ between systems. What only Linux can do has a plain alternative.
+//! The system calls that differ between platforms. Each call that only Linux has comes with a simple substitute.
 
 pub(crate) use self::files::*;
 pub use self::system::*;
@@ -16,8 +16,8 @@ mod system {
     const EXT4_MAGIC: u32 = 0xef53;
     const TMPFS_MAGIC: u32 = 0x0102_1994;
 
-    /// The system's directory for temporary files. If that is held in memory, where spilling would save none,
-    /// and the user did not choose it, the one meant for large files.
+    /// The system's directory for temporary files. If that is held in memory, spilling there would save no memory,
+    /// so this is `/var/tmp` instead, unless the user has set `TMPDIR`.
     pub fn default_temp_dir() -> PathBuf {
         let (usual, large) = (std::env::temp_dir(), Path::new("/var/tmp"));
         let in_memory =
@@ -28,7 +28,7 @@ mod system {
         if swap { large.to_owned() } else { usual }
     }
 
-    /// A file in `directory` that has no name until [`give_name`], if the file system has such files.
+    /// Creates a file in `directory` that has no name until [`give_name`]. None if the file system cannot do that.
     pub(crate) fn unnamed_file(directory: &Path) -> Option<File> {
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(directory, flags, Mode::from_raw_mode(0o666)).ok()?);
@@ -55,14 +55,15 @@ mod system {
         }
     }
 
-    /// Allocates a range ahead of writing it, where that makes writing quicker: ext4 otherwise accounts for
-    /// every page as it is written. False if it is not worth asking again.
+    /// Allocates disk space before it is written. This is only done on ext4, where it makes writing faster. Returns
+    /// false if the caller should not ask again for this file.
     pub(crate) fn allocate(file: &File, offset: u64, len: u64) -> bool {
         rustix::fs::fstatfs(file).is_ok_and(|stats| stats.f_type as u32 == EXT4_MAGIC)
             && rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, offset, len).is_ok()
     }
 
-    /// Lets a pipe hold whole chunks, which saves most switches between its two ends. Harmless on any file.
+    /// Enlarges a pipe's buffer, so that its reader and writer wake each other less often. It does nothing to other
+    /// files.
     pub(crate) fn widen_pipe(file: impl AsFd) {
         let _ = rustix::pipe::fcntl_setpipe_size(file, 1 << 20);
     }
@@ -104,7 +105,7 @@ mod files {
     use std::io;
     use std::os::unix::fs::FileExt;
 
-    /// A file of its own for a standard stream, which spares it the standard library's buffer.
+    /// Duplicates a standard stream's descriptor, so that I/O bypasses the standard library's buffer.
     pub(crate) fn standard_stream(stream: impl std::os::fd::AsFd) -> io::Result<File> {
         Ok(stream.as_fd().try_clone_to_owned()?.into())
     }
@@ -156,7 +157,8 @@ mod files {
     }
 }
 
-/// The mode for a file that cannot keep its group: that group's rights must not pass to another.
+/// The mode for a new file that cannot get the group of the file it replaces. The new group keeps only the rights
+/// that everyone has.
 pub(crate) fn without_group_rights(mode: u32) -> u32 {
     mode & (0o7707 | mode << 3)
 }

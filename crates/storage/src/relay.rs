@@ -6,15 +6,15 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use crate::read::Listing;
 use crate::write::Target;
 
-/// The size of a block, and how many may be under way.
+/// The size of a block, and how many blocks may wait in the channel.
 const BLOCK: usize = 128 << 10;
 const BLOCKS: usize = 8;
 
 /// The memory that a relay takes.
 pub const RELAY_BYTES: usize = (BLOCKS + 2) * BLOCK;
 
-/// The two ends of a relay, both known by `name`. The input ends when an output to the target is sealed, and
-/// fails if that is dropped sooner.
+/// Returns the writing end and the reading end of a relay. Messages call both `name`. The reader sees the end of
+/// its input when the output is sealed, and gets an error if the output is dropped before that.
 pub fn relay(name: &str) -> (Target, Listing) {
     let (sender, receiver) = sync_channel(BLOCKS);
     let reader = RelayReader { receiver, block: io::Cursor::default(), ended: false };
@@ -32,7 +32,8 @@ impl Write for RelayWriter {
         self.0.send(block.to_vec()).map(|()| block.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
-    /// Only sealing flushes an output, and an empty block marks its end. A reader that has left has its own reason.
+    /// An output is flushed only when it is sealed, so this sends the empty block that marks the end. If the reader
+    /// has already stopped, it reports its own error.
     fn flush(&mut self) -> io::Result<()> {
         let _ = self.0.send(Vec::new());
         Ok(())

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::error::Context;
+use crate::error::IoContext;
 use crate::{Result, os};
 
 const LINK: usize = 8;
@@ -50,12 +50,12 @@ pub struct SpillFile {
     end: AtomicU64,
 }
 
-/// Some bytes of one stream.
+/// A range of bytes in one stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
     /// The offset of the first byte in the file.
     offset: u64,
-    /// How many bytes its block holds from there on.
+    /// How many bytes of data the first block holds from `offset` on.
     in_block: u32,
     block_size: u32,
     /// The number of bytes.
@@ -78,7 +78,7 @@ impl Extent {
         Self { offset, in_block: (sizes >> 32) as u32, block_size: sizes as u32, len }
     }
 
-    /// The size of its stream's blocks: the most that one read returns.
+    /// The block size of the stream, which is the most that one read returns.
     pub fn block_size(self) -> usize {
         self.block_size as usize
     }
@@ -97,8 +97,8 @@ impl SpillFile {
         SpillWriter { file: self.clone(), block: Vec::new(), block_size, first: offset, offset, len: 0 }
     }
 
-    /// Reads the next bytes of a finished stream into `into`, takes them off `extent`, and returns their
-    /// number. What follows them in `into` may be overwritten.
+    /// Reads the next bytes of a finished stream into `into`, advances `extent` past them, and returns their
+    /// number. The rest of `into` may be overwritten.
     pub fn read(&self, extent: &mut Extent, into: &mut [u8]) -> Result<usize> {
         let read = |offset: u64, into: &mut [u8]| {
             os::read_at(&self.file, offset, into).context("read a temporary file", &self.space.directory)
@@ -158,7 +158,8 @@ impl SpillWriter {
         Ok(())
     }
 
-    /// Appends the first `len` of some bytes. If enough follow, a short run is copied as one block.
+    /// Appends `bytes[..len]`. If `len` is small and the slice is long enough, this copies a fixed 64 bytes and
+    /// then truncates, which is faster than a copy of variable length.
     #[inline(always)]
     pub fn write_first(&mut self, len: usize, bytes: &[u8]) -> Result<()> {
         let (at, room) = (self.block.len(), self.block.capacity() - self.block.len());
@@ -189,7 +190,7 @@ impl SpillWriter {
         Position(Extent { offset, in_block: self.room() as u32, block_size, len: self.len })
     }
 
-    /// The bytes written from a position on, which can be read once the stream is finished.
+    /// The range from a position to the current end. It can be read once the stream is finished.
     pub fn since(&self, Position(start): Position) -> Extent {
         Extent { len: self.len - start.len, ..start }
     }

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, shown};
+use crate::error::{IoContext, shown};
 use crate::remote::hdfs::{HadoopSettings, Hdfs};
 use crate::remote::read_ahead::ReadAhead;
-use crate::remote::{Link, Location, Runtime, Scheme, Store, Url, s3};
+use crate::remote::{Link, RemoteLocation, RemoteStore, Runtime, Scheme, Url, s3};
 use crate::{Error, Result, locked};
 
 const MIB: u64 = 1 << 20;
 
-/// The clients' code, threads and connections.
+/// The memory for the clients' threads and connections.
 const CLIENT_BYTES: u64 = 10 * MIB;
 
 const RETRY_VARIABLE: &str = "KEYJOIN_RETRY_SECONDS";
@@ -26,29 +26,30 @@ const RETRY_SECONDS: u64 = 30;
 pub struct StoreOptions {
     /// S3 credentials may be fetched from the machine's role.
     pub s3_instance_role: bool,
-    /// The process's memory limit, by which buffers are sized. See [`Stores::memory`].
+    /// The process's memory limit, from which buffer sizes are derived. See [`Stores::memory`].
     pub memory: u64,
     /// Hadoop's settings. By default they are read from `HADOOP_CONF_DIR`.
     pub hadoop: Option<HadoopSettings>,
-    /// How long a server may be away. By default `KEYJOIN_RETRY_SECONDS`, or 30.
+    /// How long to keep retrying a server that does not answer. By default `KEYJOIN_RETRY_SECONDS`, or 30.
     pub retry_seconds: Option<u64>,
-    /// Another process has reached the servers, so one that is away at first is not at a wrong address.
+    /// Another process has already reached the servers. So a server that does not answer at first is down for a
+    /// while, and its address is not wrong.
     pub are_known: bool,
 }
 
-/// A run's way to local files, HDFS and S3.
+/// The clients for the HDFS clusters and S3 buckets that a run uses. Clones share them.
 #[derive(Clone)]
 pub struct Stores(Arc<Mutex<Connections>>);
 
 struct Connections {
-    /// With the defaults filled in that have been needed.
+    /// A default is filled in when it is first needed, so that tasks get the same value.
     options: StoreOptions,
     shared: Option<(Arc<Runtime>, Arc<ReadAhead>)>,
-    stores: HashMap<(Scheme, String), Arc<dyn Store>>,
+    stores: HashMap<(Scheme, String), Arc<dyn RemoteStore>>,
 }
 
 impl Stores {
-    /// Starts and connects to nothing until a URL needs it.
+    /// No thread is started and no server is contacted until a URL is used.
     pub fn new(options: StoreOptions) -> Self {
         Self(Arc::new(Mutex::new(Connections { options, shared: None, stores: HashMap::new() })))
     }
@@ -64,20 +65,20 @@ impl Stores {
         StoreOptions { are_known: true, ..locked(&self.0).options.clone() }
     }
 
-    /// The variables that such a process needs as well. They hold secrets.
+    /// The environment variables that a process on another machine needs besides those options. They hold secrets.
     pub fn task_environment(&self) -> Vec<(String, String)> {
         let uses_s3 = locked(&self.0).stores.keys().any(|(scheme, _)| *scheme == Scheme::S3);
         if uses_s3 { s3::portable_variables() } else { Vec::new() }
     }
 
-    /// Where a URL leads, without asking its server. None for a local path.
-    pub(crate) fn locate(&self, path: &Path) -> Result<Option<Location>> {
+    /// The store and the key that a URL names, or none for a local path. No request is made.
+    pub(crate) fn locate(&self, path: &Path) -> Result<Option<RemoteLocation>> {
         let Some(url) = Url::parse(path)? else { return Ok(None) };
-        Ok(Some(Location { store: locked(&self.0).store(&url, path)?, key: url.key }))
+        Ok(Some(RemoteLocation { store: locked(&self.0).store(&url, path)?, key: url.key }))
     }
 
-    /// The same for what another process has said is a URL.
-    pub(crate) fn locate_url(&self, url: &Path) -> Result<Location> {
+    /// Like [`Self::locate`], for a path that must be a URL.
+    pub(crate) fn locate_url(&self, url: &Path) -> Result<RemoteLocation> {
         self.locate(url)?.ok_or_else(|| Error::Input(format!("{}: this is not a URL", shown(url))))
     }
 
@@ -87,7 +88,7 @@ impl Stores {
 }
 
 impl Connections {
-    fn store(&mut self, url: &Url, typed: &Path) -> Result<Arc<dyn Store>> {
+    fn store(&mut self, url: &Url, typed: &Path) -> Result<Arc<dyn RemoteStore>> {
         let name = (url.scheme, url.authority.clone());
         if let Some(store) = self.stores.get(&name) {
             return Ok(store.clone());
@@ -95,7 +96,7 @@ impl Connections {
         let (link, options) = (self.link(typed)?, &mut self.options);
         let unusable =
             |problem: String| Error::Input(format!("{}: {}", shown(typed), crate::printable(&problem)));
-        let store: Arc<dyn Store> = match url.scheme {
+        let store: Arc<dyn RemoteStore> = match url.scheme {
             Scheme::Hdfs => {
                 let settings = match &options.hadoop {
                     Some(settings) => settings,
@@ -104,7 +105,8 @@ impl Connections {
                 Arc::new(Hdfs::new(&url.authority, settings, link).map_err(unusable)?)
             }
             Scheme::S3 => {
-                let bucket = s3::Bucket::new(&url.authority, options.s3_instance_role, options.memory, link);
+                let bucket =
+                    s3::S3Bucket::new(&url.authority, options.s3_instance_role, options.memory, link);
                 Arc::new(bucket.map_err(unusable)?)
             }
         };

@@ -6,7 +6,7 @@
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::cell::Value;
 use keyjoin_kernel::key::{DateFormat, KeyRules};
-use keyjoin_storage::read::{Part, Partition};
+use keyjoin_storage::read::{Part, PartitionFolder};
 
 use super::{Input, Visit};
 use crate::error::{Result, bad_data};
@@ -17,7 +17,7 @@ impl Input {
     pub(super) fn repeated_partitions<'p>(
         &self,
         part: &'p Part,
-    ) -> impl Iterator<Item = (usize, &'p Partition)> {
+    ) -> impl Iterator<Item = (usize, &'p PartitionFolder)> {
         let own = &self.schema.names[..self.schema.own];
         part.partitions()
             .iter()

@@ -1,4 +1,4 @@
-//! Recognises and undoes compression.
+//! Detects compression, and decompresses.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -44,7 +44,7 @@ const EXTENSIONS: [(&str, Codec); 10] = [
 const MIB: u64 = 1 << 20;
 
 impl Codec {
-    /// How many of a file's first bytes [`Self::detect`] and [`Self::memory`] want.
+    /// How many of a file's first bytes [`Self::detect`] and [`Self::memory`] need.
     pub const HEAD: usize = 64;
 
     /// The codec that a name's last extension stands for.
@@ -64,7 +64,8 @@ impl Codec {
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
             [0x04, 0x22, 0x4d, 0x18, ..] => Some(Self::Lz4Frames),
             [0xff, 6, 0, 0, b's', b'N', b'a', b'P', b'p', b'Y', ..] => Some(Self::SnappyFrames),
-            // A file too short to hold its signature was cut off.
+            // Hadoop's codecs have no signature. A file that is too short to hold its signature was truncated, and
+            // the decoder will say so.
             _ => Self::by_extension(path).filter(|codec| {
                 matches!(codec, Self::Deflate | Self::HadoopSnappy | Self::HadoopLz4)
                     || (head.len() < 8 && matches!(head[0], 0x1f | 0x28 | b'B' | 0xfd))
@@ -128,7 +129,7 @@ fn xz_dictionary(head: &[u8]) -> Option<u64> {
     }
 }
 
-/// Says that a decoder's own failures are about compression.
+/// Rewords a decoder's errors so that they say that the compressed data is at fault.
 struct Explained(Box<dyn Read + Send>);
 
 impl Read for Explained {
@@ -172,7 +173,7 @@ impl<R: BufRead> Read for ZlibStreams<R> {
     }
 }
 
-/// LZ4 frames one after another; the decoder reports an end after each.
+/// Reads concatenated LZ4 frames. The library's decoder reports the end of the data after each frame.
 struct Lz4Frames<R: Read>(lz4_flex::frame::FrameDecoder<Strict<R>>);
 
 impl<R: BufRead> Read for Lz4Frames<R> {
@@ -186,7 +187,7 @@ impl<R: BufRead> Read for Lz4Frames<R> {
     }
 }
 
-/// Makes the end of the data an error, since the LZ4 decoder takes one between blocks for a frame's end.
+/// Turns the end of the data into an error. The LZ4 decoder would accept a file that is cut off between two blocks.
 struct Strict<R>(R);
 
 impl<R: Read> Read for Strict<R> {

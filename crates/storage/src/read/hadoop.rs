@@ -1,7 +1,7 @@
 //! Hadoop's framing of Snappy and LZ4 (its `BlockCompressorStream`).
 //!
-//! A block is its plain length, then one or more chunks that add up to it, each a length and raw compressed
-//! bytes. Lengths are big-endian `u32`s.
+//! A block starts with its uncompressed length. One or more chunks follow, each with its compressed length and then
+//! its compressed bytes. Lengths are big-endian `u32`s.
 
 use std::io::{self, BufRead, Read};
 
@@ -20,7 +20,7 @@ pub(super) struct HadoopBlocks<R> {
     stored: R,
     decode: DecodeChunk,
     memory: u64,
-    /// Plain bytes of the current block that are not yet decoded.
+    /// How many uncompressed bytes of the current block are still to be decoded.
     remaining: usize,
     chunk: Vec<u8>,
     plain: io::Cursor<Vec<u8>>,

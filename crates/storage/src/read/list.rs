@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::part::Part;
 use super::tree::{LocalTree, RemoteTree};
 use super::walk::{Walked, Walker};
-use crate::error::{Context, shown};
+use crate::error::{IoContext, shown};
 use crate::layout::{glob, is_glob, partitions};
-use crate::remote::{Location, together};
+use crate::remote::{RemoteLocation, together};
 use crate::{Error, Result, Stores};
 
 /// The files of one input.
@@ -18,7 +18,8 @@ pub struct Listing {
     pub name: String,
     /// Its files, in name order.
     pub parts: Vec<Part>,
-    /// The directories that were read whole: an output there would become input.
+    /// The directories whose files were all taken. An output must not go there, since a later run would read it as
+    /// input.
     pub directories: Vec<PathBuf>,
 }
 
@@ -63,7 +64,7 @@ impl Listing {
         })
     }
 
-    fn remote(typed: &Path, Location { store, key }: &Location, stores: &Stores) -> Result<Self> {
+    fn remote(typed: &Path, RemoteLocation { store, key }: &RemoteLocation, stores: &Stores) -> Result<Self> {
         let (text, link) = (typed.to_string_lossy(), store.link());
         let entry = match link.wait(store.entry(key)) {
             // A server may refuse to look a glob up: HDFS forbids some characters, and S3 grants rights by prefix.
@@ -114,7 +115,7 @@ impl Listing {
         Ok(Self { name: shown(typed), parts, directories })
     }
 
-    /// Takes out the files whose name, or path within the input, matches a glob.
+    /// Moves the files whose name, or path within the input, matches a glob into a listing of their own.
     pub fn split_off(&mut self, pattern: &str) -> Result<Self> {
         let matcher = glob(pattern)?;
         let matches = |part: &mut Part| {

@@ -1,4 +1,5 @@
-//! Inputs: from what the user typed to parts, and from a part to its bytes.
+//! Inputs. A [`Listing`] turns what the user typed into [`Part`]s, which are files or pipes, and a part gives its
+//! bytes.
 
 mod decompress;
 mod hadoop;
@@ -17,4 +18,4 @@ pub use self::list::Listing;
 pub use self::part::{Bytes, Part};
 pub use self::pinned::{Bundle, PinnedPart};
 pub use self::ranged::{Ranged, Spool};
-pub use crate::layout::Partition;
+pub use crate::layout::PartitionFolder;

@@ -10,10 +10,10 @@ use std::time::SystemTime;
 use super::pipe::{Pipe, PipeReader};
 use super::ranged::{Ranged, Spool};
 use super::remote::QueuedFile;
-use crate::error::{Context, shown};
-use crate::layout::Partition;
+use crate::error::{IoContext, shown};
+use crate::layout::PartitionFolder;
 use crate::remote::read_ahead::{ReadAhead, RemoteFile};
-use crate::remote::{CHANGED, Entry, Store};
+use crate::remote::{CHANGED, RemoteEntry, RemoteStore};
 use crate::spill::TempSpace;
 use crate::{Error, Result, os};
 
@@ -21,32 +21,32 @@ use crate::{Error, Result, os};
 #[derive(Clone)]
 pub struct Part {
     pub(super) path: PathBuf,
-    pub(super) partitions: Vec<Partition>,
-    pub(super) body: Body,
+    pub(super) partitions: Vec<PartitionFolder>,
+    pub(super) body: PartBody,
 }
 
 #[derive(Clone)]
-pub(super) enum Body {
-    /// Opened anew for each reading, so that any number of parts take few descriptors.
-    File(PathBuf, Version),
+pub(super) enum PartBody {
+    /// A local file. It is opened anew for each scan, so that an input of many parts needs few descriptors.
+    File(PathBuf, FileVersion),
     Remote(QueuedFile),
     /// Standard input that is a file.
-    Open(Arc<File>, Version),
+    Open(Arc<File>, FileVersion),
     Pipe(Arc<Mutex<Pipe>>),
-    /// A copy of what a pipe held, or something made from the file.
+    /// A temporary copy of a pipe's contents, or data converted from the file, such as a workbook's sheet as CSV.
     Spooled(Ranged),
 }
 
-/// Tells whether a file is still the one that was listed.
+/// What a file looked like when it was listed. It is compared later to detect a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Version {
+pub(super) struct FileVersion {
     pub len: u64,
     pub modified: Option<SystemTime>,
-    /// None if it was listed on another machine.
+    /// The device and inode numbers. None if the file was listed on another machine.
     pub identity: Option<(u64, u64)>,
 }
 
-impl From<&Metadata> for Version {
+impl From<&Metadata> for FileVersion {
     fn from(metadata: &Metadata) -> Self {
         #[cfg(unix)]
         let identity = {
@@ -63,12 +63,12 @@ impl From<&Metadata> for Version {
 pub enum Bytes {
     /// Any thread may read any range.
     Ranged(Ranged),
-    /// They come in order, once.
+    /// The bytes can be read only once, in order.
     Stream(Box<dyn Read + Send>),
 }
 
 impl Bytes {
-    /// The bytes in order.
+    /// Converts it to a reader that starts at the first byte.
     pub fn into_stream(self) -> Box<dyn Read + Send> {
         match self {
             Self::Ranged(ranged) => Box::new(ranged),
@@ -77,7 +77,7 @@ impl Bytes {
     }
 }
 
-impl Body {
+impl PartBody {
     fn pipe(file: File) -> Self {
         os::widen_pipe(&file);
         Self::stream(Box::new(file))
@@ -89,28 +89,28 @@ impl Body {
 }
 
 impl Part {
-    pub(super) fn new(path: &Path, metadata: &Metadata, partitions: Vec<Partition>) -> Result<Self> {
+    pub(super) fn new(path: &Path, metadata: &Metadata, partitions: Vec<PartitionFolder>) -> Result<Self> {
         let body = match metadata.is_file() {
-            true => Body::File(path.to_owned(), metadata.into()),
-            false => Body::pipe(File::open(path).context("read", path)?),
+            true => PartBody::File(path.to_owned(), metadata.into()),
+            false => PartBody::pipe(File::open(path).context("read", path)?),
         };
         Ok(Self { path: path.to_owned(), partitions, body })
     }
 
     pub(super) fn remote(
         path: PathBuf,
-        partitions: Vec<Partition>,
-        store: Arc<dyn Store>,
-        entry: Entry,
+        partitions: Vec<PartitionFolder>,
+        store: Arc<dyn RemoteStore>,
+        entry: RemoteEntry,
         ahead: &Arc<ReadAhead>,
     ) -> Self {
-        Self { path, partitions, body: Body::Remote(QueuedFile::new(store, entry, ahead)) }
+        Self { path, partitions, body: PartBody::Remote(QueuedFile::new(store, entry, ahead)) }
     }
 
-    /// Lets the reading of each remote part fetch the start of those after it.
+    /// Queues the remote parts in this order, so that reading the end of one prefetches the start of the next.
     pub(crate) fn line_up(parts: &mut [Self]) {
         let remote = parts.iter_mut().filter_map(|part| match &mut part.body {
-            Body::Remote(file) => Some(file),
+            PartBody::Remote(file) => Some(file),
             _ => None,
         });
         QueuedFile::line_up(remote.collect());
@@ -121,15 +121,15 @@ impl Part {
         let mut file = os::standard_stream(io::stdin()).context("read", &path)?;
         let body = match file.metadata() {
             Ok(metadata) if metadata.is_file() && file.stream_position().is_ok_and(|at| at == 0) => {
-                Body::Open(Arc::new(file), (&metadata).into())
+                PartBody::Open(Arc::new(file), (&metadata).into())
             }
-            _ => Body::pipe(file),
+            _ => PartBody::pipe(file),
         };
         Ok(Self { path, partitions: Vec::new(), body })
     }
 
     pub(crate) fn from_stream(name: &str, stream: Box<dyn Read + Send>) -> Self {
-        Self { path: name.into(), partitions: Vec::new(), body: Body::stream(stream) }
+        Self { path: name.into(), partitions: Vec::new(), body: PartBody::stream(stream) }
     }
 
     /// Its path.
@@ -143,56 +143,57 @@ impl Part {
     }
 
     /// The `key=value` folders above it.
-    pub fn partitions(&self) -> &[Partition] {
+    pub fn partitions(&self) -> &[PartitionFolder] {
         &self.partitions
     }
 
-    /// Whether it is a plain file of this machine's.
+    /// Whether it is a regular file on this machine.
     pub fn is_local(&self) -> bool {
-        matches!(self.body, Body::File(..))
+        matches!(self.body, PartBody::File(..))
     }
 
     /// Its size as stored; none for a pipe, which can be read only once.
     pub fn size(&self) -> Option<u64> {
         match &self.body {
-            Body::File(_, version) | Body::Open(_, version) => Some(version.len),
-            Body::Remote(file) => Some(file.file().entry.len),
-            Body::Spooled(ranged) => Some(ranged.size()),
-            Body::Pipe(_) => None,
+            PartBody::File(_, version) | PartBody::Open(_, version) => Some(version.len),
+            PartBody::Remote(file) => Some(file.file().entry.len),
+            PartBody::Spooled(ranged) => Some(ranged.size()),
+            PartBody::Pipe(_) => None,
         }
     }
 
-    /// Opens it, adding the bytes that are read to `counter`. A pipe is used up.
+    /// Opens the part for a scan, and adds the number of bytes read to `counter`. A pipe can be scanned only once.
     pub fn open(&self, counter: &Arc<AtomicU64>) -> Result<Bytes> {
         self.bytes(counter.clone(), false)
     }
 
-    /// Opens it for a look at its start. A pipe keeps what is read, and gives it again.
+    /// Opens the part to read its start. A pipe keeps the bytes that are read, and gives them again to the next
+    /// reader.
     pub fn peek(&self) -> Result<Bytes> {
         self.bytes(Arc::default(), true)
     }
 
     fn bytes(&self, counter: Arc<AtomicU64>, peeking: bool) -> Result<Bytes> {
         let ranged = match &self.body {
-            Body::Remote(file) => {
+            PartBody::Remote(file) => {
                 let source = if peeking { file.alone() } else { file.clone() };
                 Ranged::new(Arc::new(source), file.file().entry.len)
             }
-            Body::File(at, version) => {
+            PartBody::File(at, version) => {
                 let file = File::open(at).context("read", &self.path)?;
                 self.compare(version, file.metadata())?;
                 Ranged::new(Arc::new(file), version.len)
             }
-            Body::Open(file, version) => Ranged::new(file.clone(), version.len),
-            Body::Spooled(ranged) => ranged.clone(),
-            Body::Pipe(pipe) => {
+            PartBody::Open(file, version) => Ranged::new(file.clone(), version.len),
+            PartBody::Spooled(ranged) => ranged.clone(),
+            PartBody::Pipe(pipe) => {
                 return Ok(Bytes::Stream(Box::new(PipeReader::new(pipe.clone(), peeking, counter))));
             }
         };
         Ok(Bytes::Ranged(ranged.counted_in(counter)))
     }
 
-    /// Gives `write` all its bytes.
+    /// Reads the whole part and passes its bytes to `write`.
     pub(super) fn copy(
         &self,
         counter: &Arc<AtomicU64>,
@@ -207,7 +208,7 @@ impl Part {
         Ok(())
     }
 
-    /// Copies a pipe aside, so that it can be read again and at any offset.
+    /// Copies a pipe to a temporary file, so that it can be read more than once and at any offset.
     pub fn spool(&mut self, space: &Arc<TempSpace>, counter: &Arc<AtomicU64>) -> Result<()> {
         if self.size().is_none() {
             let mut spool = Spool::new(space);
@@ -217,28 +218,28 @@ impl Part {
         Ok(())
     }
 
-    /// Has the part give other bytes under its name.
+    /// Replaces the part's contents. It keeps its name.
     pub fn replace_bytes(&mut self, bytes: Ranged) {
-        self.body = Body::Spooled(bytes);
+        self.body = PartBody::Spooled(bytes);
     }
 
-    /// Fails if the file is not as it was when it was listed. Each read of a remote file makes sure of that, so
-    /// this repeats the failure of one.
+    /// Fails if the file has changed since it was listed. Every read of a remote file checks that already, so for
+    /// such a file this only repeats the error of a failed read.
     pub fn check_unchanged(&self) -> Result<()> {
         match &self.body {
-            Body::File(at, version) => self.compare(version, at.metadata()),
-            Body::Remote(file) => match file.file().failure() {
+            PartBody::File(at, version) => self.compare(version, at.metadata()),
+            PartBody::Remote(file) => match file.file().failure() {
                 Some(failure) if failure.kind() == CHANGED => Err(self.changed()),
                 failure => failure.map_or(Ok(()), Err).context("read", &self.path),
             },
-            Body::Open(file, version) => self.compare(version, file.metadata()),
-            Body::Pipe(_) | Body::Spooled(_) => Ok(()),
+            PartBody::Open(file, version) => self.compare(version, file.metadata()),
+            PartBody::Pipe(_) | PartBody::Spooled(_) => Ok(()),
         }
     }
 
-    fn compare(&self, listed: &Version, now: io::Result<Metadata>) -> Result<()> {
-        let now = Version::from(&now.context("read", &self.path)?);
-        let now = Version { identity: listed.identity.and(now.identity), ..now };
+    fn compare(&self, listed: &FileVersion, now: io::Result<Metadata>) -> Result<()> {
+        let now = FileVersion::from(&now.context("read", &self.path)?);
+        let now = FileVersion { identity: listed.identity.and(now.identity), ..now };
         if now == *listed { Ok(()) } else { Err(self.changed()) }
     }
 
@@ -252,15 +253,15 @@ impl Part {
     }
 
     pub(crate) fn remote_file(&self) -> Option<&RemoteFile> {
-        if let Body::Remote(file) = &self.body { Some(file.file()) } else { None }
+        if let PartBody::Remote(file) = &self.body { Some(file.file()) } else { None }
     }
 
-    /// Whether it is the file that `other` has open, by whatever name.
+    /// Whether `other` is the same file, even under another name.
     pub(crate) fn is_same_file(&self, other: &same_file::Handle) -> bool {
         let handle = match &self.body {
-            Body::File(at, _) => same_file::Handle::from_path(at),
-            Body::Open(file, _) => file.try_clone().and_then(same_file::Handle::from_file),
-            Body::Remote(_) | Body::Pipe(_) | Body::Spooled(_) => return false,
+            PartBody::File(at, _) => same_file::Handle::from_path(at),
+            PartBody::Open(file, _) => file.try_clone().and_then(same_file::Handle::from_file),
+            PartBody::Remote(_) | PartBody::Pipe(_) | PartBody::Spooled(_) => return false,
         };
         handle.is_ok_and(|handle| handle == *other)
     }

@@ -1,4 +1,4 @@
-//! Describes parts to processes on other machines.
+//! Describes an input's parts to tasks on other machines.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
@@ -9,45 +9,47 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::part::{Body, Part, Version};
+use super::part::{FileVersion, Part, PartBody};
 use super::ranged::Ranged;
-use crate::error::{Context, shown};
-use crate::layout::Partition;
-use crate::remote::{Entry, Location};
+use crate::error::{IoContext, shown};
+use crate::layout::PartitionFolder;
+use crate::remote::{RemoteEntry, RemoteLocation};
 use crate::{Error, Result, Stores};
 
-/// One version of a file that any machine can read.
+/// A file's address and version, with which any machine can read the same bytes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PinnedPart {
-    /// As the user knows it.
+    /// The path as the user typed it, for messages.
     path: PathBuf,
-    partitions: Vec<Partition>,
+    partitions: Vec<PartitionFolder>,
     len: u64,
-    stored: Stored,
+    stored: PinnedLocation,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Stored {
+enum PinnedLocation {
     Local { absolute: PathBuf, modified: Option<SystemTime> },
     Remote { url: PathBuf, version: String },
 }
 
 impl Part {
-    /// None for what only this process can read: a pipe, a spool or standard input.
+    /// Describes the part for other processes. None for a pipe, a spool or standard input, which only this process
+    /// can read.
     pub fn pin(&self) -> Option<PinnedPart> {
         let stored = match &self.body {
-            Body::File(at, version) => {
+            PartBody::File(at, version) => {
                 let absolute = std::path::absolute(at).ok()?;
                 let is_descriptor =
                     ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|own| absolute.starts_with(own));
-                (!is_descriptor).then_some(Stored::Local { absolute, modified: version.modified })?
+                (!is_descriptor).then_some(PinnedLocation::Local { absolute, modified: version.modified })?
             }
-            Body::Remote(file) => {
+            PartBody::Remote(file) => {
                 let file = file.file();
-                let url = Location { store: file.store.clone(), key: file.entry.key.clone() }.url().into();
-                Stored::Remote { url, version: file.entry.version.clone() }
+                let url =
+                    RemoteLocation { store: file.store.clone(), key: file.entry.key.clone() }.url().into();
+                PinnedLocation::Remote { url, version: file.entry.version.clone() }
             }
-            Body::Open(..) | Body::Pipe(_) | Body::Spooled(_) => return None,
+            PartBody::Open(..) | PartBody::Pipe(_) | PartBody::Spooled(_) => return None,
         };
         Some(PinnedPart {
             path: self.path.clone(),
@@ -70,44 +72,49 @@ impl PinnedPart {
     pub fn part(&self, stores: &Stores) -> Result<Part> {
         let Self { path, partitions, len, stored } = self.clone();
         match stored {
-            Stored::Local { absolute, modified } => Ok(Part {
+            PinnedLocation::Local { absolute, modified } => Ok(Part {
                 path,
                 partitions,
-                body: Body::File(absolute, Version { len, modified, identity: None }),
+                body: PartBody::File(absolute, FileVersion { len, modified, identity: None }),
             }),
-            Stored::Remote { url, version } => {
-                let Location { store, key } = stores.locate_url(&url)?;
-                let entry = Entry { key, is_directory: false, len, version };
+            PinnedLocation::Remote { url, version } => {
+                let RemoteLocation { store, key } = stores.locate_url(&url)?;
+                let entry = RemoteEntry { key, is_directory: false, len, version };
                 Ok(Part::remote(path, partitions, store, entry, &stores.read_ahead()))
             }
         }
     }
 
-    /// A file that this process has just written.
+    /// Pins a local file that this process has just written.
     pub(crate) fn of_local(path: &Path) -> io::Result<Self> {
         let metadata = path.metadata()?;
-        let stored = Stored::Local { absolute: path.to_owned(), modified: metadata.modified().ok() };
+        let stored = PinnedLocation::Local { absolute: path.to_owned(), modified: metadata.modified().ok() };
         Ok(Self { path: path.to_owned(), partitions: Vec::new(), len: metadata.len(), stored })
     }
 
-    /// The same, on HDFS or S3.
-    pub(crate) fn of_remote(location: &Location) -> io::Result<Self> {
+    /// Pins a remote file that this process has just written.
+    pub(crate) fn of_remote(location: &RemoteLocation) -> io::Result<Self> {
         let store = &location.store;
-        let Entry { len, version, .. } =
+        let RemoteEntry { len, version, .. } =
             store.link().wait(store.entry(&location.key))?.ok_or(io::ErrorKind::NotFound)?;
         let url = PathBuf::from(location.url());
-        Ok(Self { path: url.clone(), partitions: Vec::new(), len, stored: Stored::Remote { url, version } })
+        Ok(Self {
+            path: url.clone(),
+            partitions: Vec::new(),
+            len,
+            stored: PinnedLocation::Remote { url, version },
+        })
     }
 }
 
-/// Where some parts are in one local file, which can be shipped to other machines.
+/// The index of a local file that holds copies of several parts. The file can be shipped to other machines.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bundle {
-    parts: Vec<(PathBuf, Vec<Partition>, Range<u64>)>,
+    parts: Vec<(PathBuf, Vec<PartitionFolder>, Range<u64>)>,
 }
 
 impl Bundle {
-    /// Copies the parts, as they are stored, into a file that only the user can read. A pipe is used up.
+    /// Copies the parts, without decompressing them, into a file that only the user can read. This consumes a pipe.
     pub fn write(parts: &[Part], file: &Path) -> Result<Self> {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
@@ -134,8 +141,11 @@ impl Bundle {
             return Err(Error::Input(format!("{}: this copy of the inputs is incomplete", shown(file))));
         }
         let bytes = Ranged::new(Arc::new(bundle), len);
-        let part =
-            |(path, partitions, range)| Part { path, partitions, body: Body::Spooled(bytes.slice(range)) };
+        let part = |(path, partitions, range)| Part {
+            path,
+            partitions,
+            body: PartBody::Spooled(bytes.slice(range)),
+        };
         Ok(self.parts.iter().cloned().map(part).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! Bytes that come once, with a start that can be looked at first.
+//! A pipe whose start can be read more than once, which format detection needs.
 
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use crate::locked;
 
 pub(super) struct Pipe {
-    /// What has been looked at, and is still to be read.
+    /// The bytes that were peeked at. The next reader gets them first.
     head: Vec<u8>,
     rest: Box<dyn Read + Send>,
     ended: bool,

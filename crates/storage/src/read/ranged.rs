@@ -9,7 +9,8 @@ use crate::spill::TempSpace;
 use crate::{Result, os};
 
 pub(super) trait ReadAt: Send + Sync {
-    /// Nothing will be wanted from `end` on.
+    /// Fills `into` from `offset`. The caller will never read past `end`, so nothing beyond it should be
+    /// prefetched.
     fn read_at(&self, offset: u64, into: &mut [u8], end: u64) -> io::Result<()>;
 }
 
@@ -40,7 +41,7 @@ impl Ranged {
         Self { source, start: 0, len, position: 0, counter: Arc::default() }
     }
 
-    /// Some of the bytes.
+    /// A view of a range of the bytes.
     pub fn slice(&self, range: std::ops::Range<u64>) -> Self {
         Self { start: self.start + range.start, len: range.end - range.start, position: 0, ..self.clone() }
     }
@@ -54,7 +55,7 @@ impl Ranged {
         Self { counter, ..self }
     }
 
-    /// The same bytes, for reads that are not to count as progress.
+    /// A view whose reads do not count as progress.
     pub fn uncounted(&self) -> Self {
         self.clone().counted_in(Arc::default())
     }
@@ -87,7 +88,7 @@ impl Seek for Ranged {
     }
 }
 
-/// Keeps bytes to be read back: in memory while they are few, else in a temporary file.
+/// Stores bytes for reading later. They stay in memory while they are few, and then go to a temporary file.
 pub struct Spool {
     space: Arc<TempSpace>,
     file: Option<File>,
@@ -126,7 +127,7 @@ impl Spool {
         self.written + self.pending.len() as u64
     }
 
-    /// All the bytes.
+    /// Ends writing, and returns everything that was written.
     pub fn finish(self) -> Result<Ranged> {
         let len = self.size();
         let Some(file) = self.file else { return Ok(Ranged::new(Arc::new(self.pending), len)) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::ranged::ReadAt;
 use crate::remote::read_ahead::{ReadAhead, RemoteFile};
-use crate::remote::{Entry, Store};
+use crate::remote::{RemoteEntry, RemoteStore};
 
 /// A remote file and its place in a queue of files. Reading its end prefetches the start of the next ones.
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub(super) struct QueuedFile {
 }
 
 impl QueuedFile {
-    pub fn new(store: Arc<dyn Store>, entry: Entry, ahead: &Arc<ReadAhead>) -> Self {
+    pub fn new(store: Arc<dyn RemoteStore>, entry: RemoteEntry, ahead: &Arc<ReadAhead>) -> Self {
         Self { queue: [Arc::new(ahead.register(store, entry))].into(), index: 0, ahead: ahead.clone() }
     }
 

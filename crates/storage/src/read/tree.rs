@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::Result;
-use crate::error::Context;
+use crate::error::IoContext;
 use crate::layout::is_hidden;
-use crate::remote::{Entry, Store, together};
+use crate::remote::{RemoteEntry, RemoteStore, together};
 
 /// A file or a folder in a [`FileTree`].
 pub(super) struct TreeNode {
     pub path: PathBuf,
     pub is_folder: bool,
     /// How the server listed it. Local nodes have none.
-    pub entry: Option<Entry>,
+    pub entry: Option<RemoteEntry>,
 }
 
 impl TreeNode {
@@ -149,13 +149,13 @@ fn presence(exists: io::Result<bool>) -> io::Result<Presence> {
 
 /// A store on HDFS or S3. Its paths are keys.
 pub(super) struct RemoteTree<'a> {
-    pub store: &'a dyn Store,
+    pub store: &'a dyn RemoteStore,
     /// The input as the user typed it, for error messages.
     pub typed: &'a Path,
 }
 
-impl From<Entry> for TreeNode {
-    fn from(entry: Entry) -> Self {
+impl From<RemoteEntry> for TreeNode {
+    fn from(entry: RemoteEntry) -> Self {
         Self { path: PathBuf::from(&entry.key), is_folder: entry.is_directory, entry: Some(entry) }
     }
 }

@@ -26,7 +26,7 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        // Its last user may be one of its own threads, which cannot wait for itself.
+        // The last reference may be dropped on one of the runtime's own threads, which must not wait for itself.
         if let Some(runtime) = self.owned.take() {
             runtime.shutdown_background();
         }
@@ -34,7 +34,7 @@ impl Drop for Runtime {
 }
 
 /// Why an attempt failed.
-pub(super) enum Failure {
+pub(super) enum RequestFailure {
     /// The server did not answer, or broke off.
     Away(io::Error),
     /// It answered that it cannot serve the request now.
@@ -45,19 +45,20 @@ pub(super) enum Failure {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Server {
-    /// It has not answered yet, so its address may well be wrong.
+    /// The server has never answered, so its address may be wrong.
     Unknown,
     Answering,
-    /// A request has given up on it. Those that clean up should not each wait as long again.
+    /// A request has given up on the server. Later requests, which only clean up, fail quickly instead of waiting
+    /// as long again.
     Lost,
 }
 
 const BRIEFLY: Duration = Duration::from_secs(2);
 
-/// The way to one store.
+/// Runs the requests to one store, and tracks whether its server is answering.
 pub(crate) struct Link {
     runtime: Arc<Runtime>,
-    /// How long the server may be away.
+    /// How long to keep retrying while the server does not answer.
     pub(super) patience: Duration,
     server: Mutex<Server>,
 }
@@ -84,22 +85,22 @@ impl Link {
         self.handle().block_on(request)
     }
 
-    /// Repeats an attempt, which may take up to `limit`, until it succeeds or the patience is used up.
+    /// Repeats `attempt` until it succeeds or has kept failing for `patience`. One attempt may take up to `limit`.
     pub(super) async fn retry<T, F>(&self, limit: Duration, attempt: impl Fn() -> F) -> io::Result<T>
     where
-        F: Future<Output = Result<T, Failure>>,
+        F: Future<Output = Result<T, RequestFailure>>,
     {
         let (started, mut first_failure, mut pause) = (Instant::now(), None, Duration::from_millis(50));
         loop {
             let limit = if self.is_lost() { BRIEFLY } else { limit };
             let outcome = within(limit, attempt()).await.and_then(|outcome| outcome);
-            if !matches!(outcome, Err(Failure::Away(_))) {
+            if !matches!(outcome, Err(RequestFailure::Away(_))) {
                 *locked(&self.server) = Server::Answering;
             }
             let error = match outcome {
                 Ok(done) => return Ok(done),
-                Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Away(error) | Failure::Busy(error)) => error,
+                Err(RequestFailure::Final(error)) => return Err(error),
+                Err(RequestFailure::Away(error) | RequestFailure::Busy(error)) => error,
             };
             let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
             let gives_up = match *locked(&self.server) {
@@ -111,23 +112,25 @@ impl Link {
                 *locked(&self.server) = Server::Lost;
                 return Err(error);
             }
-            // At random, so that the tasks of a cluster do not all come back at once.
+            // The pause is random, so that a cluster's tasks do not all retry at the same moment.
             tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
             pause = (2 * pause).min(self.patience / 10);
         }
     }
 }
 
-/// Waits for something that a server owes, for up to `limit`.
-pub(super) async fn within<T>(limit: Duration, answer: impl Future<Output = T>) -> Result<T, Failure> {
+/// Waits up to `limit` for a server's answer.
+pub(super) async fn within<T>(limit: Duration, answer: impl Future<Output = T>) -> Result<T, RequestFailure> {
     tokio::time::timeout(limit, answer).await.map_err(|_| {
         let silence = format!("the server has not answered for {} s", limit.as_secs());
-        Failure::Away(io::Error::new(io::ErrorKind::TimedOut, silence))
+        RequestFailure::Away(io::Error::new(io::ErrorKind::TimedOut, silence))
     })
 }
 
-impl From<Failure> for io::Error {
-    fn from((Failure::Away(error) | Failure::Busy(error) | Failure::Final(error)): Failure) -> Self {
+impl From<RequestFailure> for io::Error {
+    fn from(
+        (RequestFailure::Away(error) | RequestFailure::Busy(error) | RequestFailure::Final(error)): RequestFailure,
+    ) -> Self {
         error
     }
 }

@@ -1,8 +1,8 @@
-//! Fetches remote files in blocks, ahead of their readers, within a fixed amount of memory.
+//! Prefetches remote files in blocks, and keeps the blocks in a cache of fixed size.
 //!
-//! Each block knows the *run* of adjoining bytes before it. The longer that is, the larger the next block, and
-//! the further ahead blocks are fetched. So a look at a file's start costs one small request, a scan soon has
-//! many large ones under way, and each of Parquet's columns goes at its own pace.
+//! Each block records its *run*: the number of bytes that were read sequentially just before it. A longer run makes
+//! the next block larger and the prefetching deeper. So reading a file's header costs one small request, while a
+//! scan soon has many large requests under way. Each column of a Parquet file builds up its own run.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,7 +14,7 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{RemoteHandle, Shared};
 
-use super::{Entry, Spare, Store};
+use super::{RemoteEntry, RemoteStore, SpareBuffer};
 use crate::locked;
 
 const SMALLEST_BLOCK: u64 = 128 << 10;
@@ -23,13 +23,14 @@ const LARGEST_BLOCK: u64 = 4 << 20;
 /// How many of the files that follow are fetched ahead.
 const MOST_FILES: usize = 32;
 
-/// What a listed file takes besides its name, which is held as a key, a path and partitions.
+/// The memory for one listed file, apart from its name. The name is stored three times: as a key, as a path and as
+/// partitions.
 const BYTES_PER_FILE: u64 = 750;
 
 /// One version of a remote input file.
 pub(crate) struct RemoteFile {
-    pub store: Arc<dyn Store>,
-    pub entry: Entry,
+    pub store: Arc<dyn RemoteStore>,
+    pub entry: RemoteEntry,
     /// Identifies the file in the cache.
     id: u64,
     /// The first failed read. It is kept because a decoder would report it as corrupt data.
@@ -51,36 +52,39 @@ fn cache_size(memory_limit: u64) -> u64 {
 pub(crate) struct ReadAhead {
     limit: u64,
     largest_block: u64,
-    blocks: Mutex<Blocks>,
+    blocks: Mutex<BlockCache>,
 }
 
 #[derive(Default)]
-struct Blocks {
-    /// By file and start. They do not overlap.
-    held: BTreeMap<(u64, u64), Block>,
+struct BlockCache {
+    /// The cached blocks, by file id and offset. They do not overlap.
+    held: BTreeMap<(u64, u64), CachedBlock>,
+    /// The memory that the cached blocks take.
     cost: u64,
-    /// It advances with the bytes read.
+    /// A logical clock for eviction, which counts the bytes read.
     clock: u64,
-    /// What it takes to know the files that may be read.
+    /// The memory that the registered files take.
     listed: u64,
 }
 
-/// Dropping its last copy cancels the request.
+/// A request for a block. Dropping its last clone cancels the request.
 type Fetch = Shared<RemoteHandle<Result<Bytes, Arc<io::Error>>>>;
 
-struct Block {
+struct CachedBlock {
     range: Range<u64>,
     run: u64,
     bytes: Fetch,
+    /// How many of the block's bytes have been read.
     taken: u64,
     last_used: u64,
 }
 
+/// The memory charged for a block. A small one costs more than its bytes, because each is a request.
 fn cost(len: u64) -> u64 {
     len.max(SMALLEST_BLOCK / 2)
 }
 
-impl Block {
+impl CachedBlock {
     fn len(&self) -> u64 {
         self.range.end - self.range.start
     }
@@ -94,7 +98,7 @@ impl ReadAhead {
     }
 
     /// Registers a file that may be read later.
-    pub fn register(&self, store: Arc<dyn Store>, entry: Entry) -> RemoteFile {
+    pub fn register(&self, store: Arc<dyn RemoteStore>, entry: RemoteEntry) -> RemoteFile {
         static FILES: AtomicU64 = AtomicU64::new(0);
         locked(&self.blocks).listed += BYTES_PER_FILE + 3 * entry.key.len() as u64;
         RemoteFile { store, entry, id: FILES.fetch_add(1, Relaxed), failure: OnceLock::new() }
@@ -106,7 +110,8 @@ impl ReadAhead {
         if listed > 0 { listed + cache_size(memory_limit) * 3 / 2 } else { 0 }
     }
 
-    /// Fills `into` from `offset`. Fetches nothing of the file past `end`, and then the start of `following`.
+    /// Fills `into` from `offset`. Prefetching stops at `end`. If that is the end of the file, it goes on with the
+    /// `following` files.
     pub fn read(
         &self,
         file: &RemoteFile,
@@ -127,7 +132,8 @@ impl ReadAhead {
         Ok(())
     }
 
-    /// Starts what a read needs and what is likely to be read next. Returns the first block and its start.
+    /// Requests the blocks for a read, and those that are likely to be read next. Returns the offset and the
+    /// request of the first block.
     fn plan(
         &self,
         file: &RemoteFile,
@@ -140,7 +146,8 @@ impl ReadAhead {
         if blocks.holding(file, read.start).is_none() {
             let (mut range, run) = self.next_block(blocks, file, read.start, wanted, end);
             if !self.make_room(blocks, range.end - range.start, false) {
-                // More is being read at once than fits, so this may be gone before the rest of it is wanted.
+                // The readers need more than the cache holds, so a large block could be evicted before it is used.
+                // Fetch only what this read needs.
                 range.end = range.end.min(read.end.max(range.start + SMALLEST_BLOCK));
                 self.make_room(blocks, range.end - range.start, true);
             }
@@ -172,8 +179,9 @@ impl ReadAhead {
         first
     }
 
-    /// Fetches up to `allowance` of the next files, as far as the first that is more than one block.
-    fn start_following(&self, blocks: &mut Blocks, following: &[Arc<RemoteFile>], mut allowance: u64) {
+    /// Prefetches the first block of each following file, up to `allowance` bytes in all. It stops after the first
+    /// file that is longer than one block.
+    fn start_following(&self, blocks: &mut BlockCache, following: &[Arc<RemoteFile>], mut allowance: u64) {
         for file in following.iter().take(MOST_FILES).filter(|file| file.entry.len > 0) {
             let len = file.entry.len.min(self.largest_block);
             let Some(left) = allowance.checked_sub(cost(len)) else { return };
@@ -190,7 +198,7 @@ impl ReadAhead {
     /// The range and the run of a new block that holds `offset`.
     fn next_block(
         &self,
-        blocks: &Blocks,
+        blocks: &BlockCache,
         file: &RemoteFile,
         offset: u64,
         wanted: u64,
@@ -198,7 +206,7 @@ impl ReadAhead {
     ) -> (Range<u64>, u64) {
         let before = blocks.held.range((file.id, 0)..(file.id, offset)).next_back().map(|(_, block)| block);
         let after = blocks.held.range((file.id, offset)..(file.id, end)).next().map(|(_, block)| block);
-        // Rounding down makes one request of a footer's several reads.
+        // A Parquet footer is read in several small steps backwards. Rounding down serves them with one request.
         let start = (offset - offset % (SMALLEST_BLOCK / 2)).max(before.map_or(0, |block| block.range.end));
         let run = before.filter(|block| block.range.end == start).map_or(0, |block| block.run + block.len());
         let len =
@@ -206,11 +214,13 @@ impl ReadAhead {
         (start..(start + len).min(after.map_or(end, |block| block.range.start)), run)
     }
 
-    /// Drops blocks until `len` more bytes fit: those that have been read or passed by, and if `urgent` any.
-    fn make_room(&self, blocks: &mut Blocks, len: u64, urgent: bool) -> bool {
+    /// Evicts blocks until `len` more bytes fit, and returns whether they do. Blocks that are still waiting to be
+    /// read are evicted only if it is `urgent`.
+    fn make_room(&self, blocks: &mut BlockCache, len: u64, urgent: bool) -> bool {
         while blocks.cost + cost(len) > self.limit {
-            let is_done =
-                |block: &Block| block.taken >= block.len() || blocks.clock - block.last_used > self.limit;
+            let is_done = |block: &CachedBlock| {
+                block.taken >= block.len() || blocks.clock - block.last_used > self.limit
+            };
             let candidates = blocks.held.iter().filter(|(_, block)| urgent || is_done(block));
             let Some((&oldest, _)) = candidates.min_by_key(|(_, block)| block.last_used) else {
                 return false;
@@ -221,21 +231,22 @@ impl ReadAhead {
     }
 }
 
-impl Blocks {
-    fn holding(&mut self, file: &RemoteFile, offset: u64) -> Option<&mut Block> {
+impl BlockCache {
+    fn holding(&mut self, file: &RemoteFile, offset: u64) -> Option<&mut CachedBlock> {
         let (_, block) = self.held.range_mut((file.id, 0)..=(file.id, offset)).next_back()?;
         block.range.contains(&offset).then_some(block)
     }
 
-    /// Takes the buffer of a large block that its readers have left well behind. The allocator would give it back
-    /// to the system, and faulting a new one in costs more than filling it.
-    fn recycle(&mut self, len: u64) -> Option<Spare> {
-        let is_left =
-            |block: &Block| block.len() == len && block.taken >= len && self.clock - block.last_used > len;
+    /// Evicts a large block that was fully read some time ago, and returns its buffer for reuse. The page faults of
+    /// a new buffer would cost more than filling it.
+    fn recycle(&mut self, len: u64) -> Option<SpareBuffer> {
+        let is_left = |block: &CachedBlock| {
+            block.len() == len && block.taken >= len && self.clock - block.last_used > len
+        };
         let (&key, _) = self.held.iter().find(|(_, block)| len > SMALLEST_BLOCK && is_left(block))?;
         self.cost -= cost(len);
         let bytes = self.held.remove(&key)?.bytes.now_or_never()?.ok()?;
-        Some(Spare(Mutex::new(bytes.try_into_mut().ok()?.into())))
+        Some(SpareBuffer(Mutex::new(bytes.try_into_mut().ok()?.into())))
     }
 
     fn fetch(&mut self, file: &RemoteFile, range: Range<u64>, run: u64) {
@@ -245,7 +256,7 @@ impl Blocks {
             async move { store.fetch(&entry, wanted, spare).await.map(Bytes::from).map_err(Arc::new) };
         let (task, bytes) = request.remote_handle();
         file.store.link().handle().spawn(task);
-        let block = Block { range, run, bytes: bytes.shared(), taken: 0, last_used: self.clock };
+        let block = CachedBlock { range, run, bytes: bytes.shared(), taken: 0, last_used: self.clock };
         self.cost += cost(block.len());
         self.held.insert((file.id, block.range.start), block);
     }

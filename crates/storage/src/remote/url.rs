@@ -20,7 +20,7 @@ pub(crate) struct Url {
 }
 
 impl Url {
-    /// None for a local path. A refusal repeats only what cannot be a password.
+    /// Returns none for a local path. An error message never repeats a part of the URL that could be a password.
     pub fn parse(path: &Path) -> Result<Option<Self>> {
         let text = path.to_string_lossy();
         let Some((name, rest)) = text.split_once(":/").filter(|(name, _)| is_scheme(name)) else {
@@ -39,7 +39,8 @@ impl Url {
         // Hadoop writes `hdfs:/path` for `hdfs:///path`.
         let (authority, key) =
             rest.strip_prefix('/').map_or(("", rest), |rest| rest.split_once('/').unwrap_or((rest, "")));
-        // A password may hold a `/`, so a colon that starts no port counts as one.
+        // In `user:pass/word@host`, the authority seems to end at the slash. So a colon that is not followed by a
+        // port is also taken as the start of a password.
         let after_colon = authority.rsplit(']').next().and_then(|end| end.split_once(':'));
         let is_port = |(_, port): (&str, &str)| scheme == Scheme::Hdfs && port.parse::<u16>().is_ok();
         if authority.contains('@') || !after_colon.is_none_or(is_port) {

@@ -1,23 +1,24 @@
-//! Whether an output may go where it is told to.
+//! Checks that an output would not overwrite an input, another output or the user's own files.
 
 use std::fs::OpenOptions;
 use std::path::Path;
 
 use same_file::Handle;
 
-use super::target::{Place, Target};
+use super::target::{Target, TargetKind};
 use super::{directory, remote};
 use crate::error::shown;
 use crate::read::Listing;
-use crate::remote::Location;
+use crate::remote::RemoteLocation;
 use crate::{Error, Result, Stores, os};
 
 impl Target {
-    /// The file or pipe that is there now. Any number of outputs may go to a device, such as a terminal.
+    /// The file or pipe that the target leads to now. None for a device such as a terminal, since any number of
+    /// outputs may share one.
     fn existing_file(&self) -> Option<Handle> {
         let file = match &self.place {
-            Place::Stream(file) => file.try_clone(),
-            Place::File(path) => OpenOptions::new().append(true).open(path),
+            TargetKind::Stream(file) => file.try_clone(),
+            TargetKind::File(path) => OpenOptions::new().append(true).open(path),
             _ => return None,
         };
         Handle::from_file(
@@ -26,11 +27,12 @@ impl Target {
         .ok()
     }
 
-    /// Refuses a target that is, holds or lies in an input or another output, and a directory that is in use.
+    /// Refuses a target that is the same as an input or another output, contains one, or is inside one. Also
+    /// refuses a directory whose files may not be replaced.
     pub fn check(&self, inputs: &[&Listing], others: &[&Self]) -> Result<()> {
         match &self.place {
-            Place::RemoteFile(location, stores) => self.check_remote(location, stores, inputs, others),
-            Place::RemoteDirectory(location, stores) => {
+            TargetKind::RemoteFile(location, stores) => self.check_remote(location, stores, inputs, others),
+            TargetKind::RemoteDirectory(location, stores) => {
                 self.check_remote(location, stores, inputs, others)?;
                 remote::old_files(self, location).map(drop)
             }
@@ -47,12 +49,12 @@ impl Target {
 
     fn check_remote(
         &self,
-        own: &Location,
+        own: &RemoteLocation,
         stores: &Stores,
         inputs: &[&Listing],
         others: &[&Self],
     ) -> Result<()> {
-        let overlaps = |other: &Location| own.overlaps(&*other.store, &other.key);
+        let overlaps = |other: &RemoteLocation| own.overlaps(&*other.store, &other.key);
         for input in inputs {
             for directory in &input.directories {
                 if stores.locate(directory)?.as_ref().is_some_and(overlaps) {

@@ -1,4 +1,4 @@
-//! Undoes what a run has staged, when it is dropped or the process is about to end.
+//! Removes staged files when their output is dropped, or when a signal is about to end the process.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -22,8 +22,8 @@ pub(super) fn hold_off_signals() -> MutexGuard<'static, ()> {
     locked(&COMMIT)
 }
 
-/// For a process that is about to end: waits out a commit under way, removes every uncommitted output, and
-/// lets no other start or be committed.
+/// Cleans up before the process ends. It waits for a commit that is under way, and removes every uncommitted
+/// output. After it, any attempt to create or commit an output blocks forever.
 pub fn abandon_outputs() {
     std::mem::forget(hold_off_signals());
     let pending = locked(&PENDING);
@@ -40,7 +40,8 @@ pub fn abandon_outputs() {
     std::mem::forget(pending);
 }
 
-/// Also waits for another thread that is making or undoing the same.
+/// Runs the action unless it has already run. If another thread is still creating or removing the same thing, this
+/// waits for it.
 fn run(undo: &Undo) {
     let mut undo = locked(undo);
     if let Some(undo) = undo.take() {
@@ -48,14 +49,15 @@ fn run(undo: &Undo) {
     }
 }
 
-/// Something that will be undone, unless it is kept.
+/// A guard that removes something staged when it is dropped, unless [`Self::keep`] is called.
 pub(super) struct Cleanup {
     number: u64,
     undo: Undo,
 }
 
 impl Cleanup {
-    /// Calls `make`, which returns what it has made and how to undo that.
+    /// Calls `make`, which returns what it has created and an action that removes it. The guard is registered
+    /// first, so a signal cannot miss it.
     pub fn make<T, U>(make: impl FnOnce() -> io::Result<(T, U)>) -> io::Result<(T, Self)>
     where
         U: FnOnce() + Send + 'static,

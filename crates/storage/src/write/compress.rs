@@ -20,7 +20,7 @@ impl Compression {
         }
     }
 
-    /// One block of the output.
+    /// Compresses one block of the output.
     pub fn compress(self, plain: &[u8]) -> io::Result<Vec<u8>> {
         match self {
             Self::Gzip => {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::staged::{StagedFile, hidden, inherit};
 use super::target::Target;
 use super::undo::UndoLog;
-use crate::error::Context;
+use crate::error::IoContext;
 use crate::layout::{SUCCESS, is_job_file, is_part};
 use crate::{Result, os};
 
@@ -51,7 +51,8 @@ impl StagedDirectory {
     }
 }
 
-/// The nearest directory that exists, and so is on the right file system.
+/// The nearest existing directory at or above `path`. A file that is staged there is on the same file system, so it
+/// can be renamed into place.
 pub(super) fn nearest(path: &Path) -> &Path {
     path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(path)
 }
@@ -62,7 +63,8 @@ pub(super) fn old_part(directory: &Path) -> Option<PathBuf> {
     entries.find(|entry| is_part(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
 }
 
-/// Gathers parts, each a name and a way to move it to a path, calls `gathered`, and puts them in the target.
+/// Moves the parts into a hidden directory, calls `gathered`, and then puts that directory in the target's place.
+/// Each part is given as its name and a function that moves it to a path.
 pub(super) fn publish(
     target: &Target,
     parts: impl Iterator<Item = (String, impl FnOnce(&Path) -> io::Result<()>)>,
@@ -81,7 +83,8 @@ pub(super) fn publish(
     let names = fill(&staging, parts, path).context("write", &target.typed);
     gathered();
     let committed = names.and_then(|names| move_into_place(&staging, &names, target, log));
-    // It now holds the earlier job's files, or this job's if that failed, and only such are removed.
+    // The hidden directory now holds the earlier job's files, or this job's if the commit failed. Files of any
+    // other name are left alone.
     for entry in fs::read_dir(&staging).into_iter().flatten().flatten() {
         if is_job_file(&entry.file_name().to_string_lossy()) {
             let _ = fs::remove_file(entry.path());
@@ -91,7 +94,8 @@ pub(super) fn publish(
     committed
 }
 
-/// False for a mount point, which cannot be renamed, and for the directory that the user's shell is in.
+/// Whether the directory can be replaced as a whole. A mount point cannot be renamed, and replacing the current
+/// directory would leave the user's shell in a deleted one.
 fn is_swappable(path: &Path) -> bool {
     #[cfg(unix)]
     {
@@ -105,7 +109,7 @@ fn is_swappable(path: &Path) -> bool {
     !std::env::current_dir().is_ok_and(|current| current == path)
 }
 
-/// Returns the names of the files, `_SUCCESS` last.
+/// Moves the parts into `staging` and adds `_SUCCESS`. Returns the names of the files, with `_SUCCESS` last.
 fn fill(
     staging: &Path,
     parts: impl Iterator<Item = (String, impl FnOnce(&Path) -> io::Result<()>)>,
@@ -132,7 +136,8 @@ fn fill(
 fn move_into_place(staging: &Path, names: &[String], target: &Target, log: &mut UndoLog) -> Result<()> {
     let path = target.path();
     let beside = staging.parent() != Some(path);
-    // This replaces only an empty directory, so of two runs that race for a new one, one wins.
+    // A rename replaces only a missing or empty directory. So if two runs race to create the directory, exactly one
+    // succeeds here.
     if beside && let Err(error) = fs::rename(staging, path) {
         if !path.is_dir() {
             return Err(error).context("write", &target.typed);
@@ -155,7 +160,7 @@ fn move_into_place(staging: &Path, names: &[String], target: &Target, log: &mut 
     in_steps().context("write", &target.typed)
 }
 
-/// The files in a target directory, if they are all an earlier job's and may be replaced.
+/// The files in a target directory. It is an error unless they are all an earlier job's and may be replaced.
 pub(super) fn replaceable_files(target: &Target) -> Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(target.path()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),

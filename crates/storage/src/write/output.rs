@@ -4,25 +4,25 @@ use std::fs::File;
 use std::io::Write;
 
 use super::directory::StagedDirectory;
-use super::remote::{RemoteDirectory, RemoteFile};
+use super::remote::{RemoteDirectory, StagedRemoteFile};
 use super::staged::StagedFile;
-use super::target::{Place, SharedWriter, Target, Task};
+use super::target::{SharedWriter, Target, TargetKind, TaskFile};
 use super::undo::{UndoLog, all_or_nothing};
-use crate::error::Context;
+use crate::error::IoContext;
 use crate::{Error, Result, locked};
 
-/// An output being written. Dropping it leaves its place as it was, unless that is a stream.
+/// An output that is being written. Dropping it discards what was written, unless it is a stream.
 pub struct Output {
     pub(super) target: Target,
-    pub(super) body: Body,
+    pub(super) body: OutputBody,
 }
 
-pub(super) enum Body {
+pub(super) enum OutputBody {
     Stream(File),
     Writer(SharedWriter),
     File(StagedFile),
     Directory(StagedDirectory),
-    RemoteFile(RemoteFile),
+    RemoteFile(StagedRemoteFile),
     RemoteDirectory(Box<RemoteDirectory>),
 }
 
@@ -30,20 +30,20 @@ impl Output {
     /// Starts writing to a target.
     pub fn create(target: &Target) -> Result<Self> {
         let body = match &target.place {
-            Place::Stream(file) => file.try_clone().map(Body::Stream),
-            Place::Writer(writer) => Ok(Body::Writer(writer.clone())),
-            Place::File(path) => StagedFile::beside(path).map(Body::File),
-            Place::Directory(path) => StagedDirectory::new(path).map(Body::Directory),
-            Place::RemoteFile(location, _) => {
-                RemoteFile::new(location, None, Some(&location.key)).map(Body::RemoteFile)
+            TargetKind::Stream(file) => file.try_clone().map(OutputBody::Stream),
+            TargetKind::Writer(writer) => Ok(OutputBody::Writer(writer.clone())),
+            TargetKind::File(path) => StagedFile::beside(path).map(OutputBody::File),
+            TargetKind::Directory(path) => StagedDirectory::new(path).map(OutputBody::Directory),
+            TargetKind::RemoteFile(location, _) => {
+                StagedRemoteFile::new(location, None, Some(&location.key)).map(OutputBody::RemoteFile)
             }
-            Place::RemoteDirectory(location, _) => {
-                Ok(Body::RemoteDirectory(Box::new(RemoteDirectory::new(target, location)?)))
+            TargetKind::RemoteDirectory(location, _) => {
+                Ok(OutputBody::RemoteDirectory(Box::new(RemoteDirectory::new(target, location)?)))
             }
-            Place::Task(Task::Local { path, .. }) => StagedFile::beside(path)
-                .and_then(|file| file.inherit(target.path()).map(|()| Body::File(file))),
-            Place::Task(Task::Remote { location, area, old_part }) => {
-                RemoteFile::new(location, Some(area), old_part.as_deref()).map(Body::RemoteFile)
+            TargetKind::Task(TaskFile::Local { path, .. }) => StagedFile::beside(path)
+                .and_then(|file| file.inherit(target.path()).map(|()| OutputBody::File(file))),
+            TargetKind::Task(TaskFile::Remote { location, area, old_part }) => {
+                StagedRemoteFile::new(location, Some(area), old_part.as_deref()).map(OutputBody::RemoteFile)
             }
         };
         Ok(Self { target: target.clone(), body: body.context("write", &target.typed)? })
@@ -52,12 +52,12 @@ impl Output {
     /// Appends bytes to the file, the stream or the current part.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let written = match &mut self.body {
-            Body::Stream(stream) => stream.write_all(bytes),
-            Body::Writer(writer) => locked(writer).write_all(bytes),
-            Body::File(file) => file.write(bytes),
-            Body::Directory(directory) => directory.write(bytes),
-            Body::RemoteFile(file) => file.write(bytes),
-            Body::RemoteDirectory(directory) => directory.write(bytes),
+            OutputBody::Stream(stream) => stream.write_all(bytes),
+            OutputBody::Writer(writer) => locked(writer).write_all(bytes),
+            OutputBody::File(file) => file.write(bytes),
+            OutputBody::Directory(directory) => directory.write(bytes),
+            OutputBody::RemoteFile(file) => file.write(bytes),
+            OutputBody::RemoteDirectory(directory) => directory.write(bytes),
         };
         written.context("write", &self.target.typed)
     }
@@ -67,7 +67,7 @@ impl Output {
         self.target.is_stream()
     }
 
-    /// Whether its reader may stop the run by closing it.
+    /// Whether its reader may end the run early by closing it, as `head` does. That holds for the main output only.
     pub fn may_be_closed(&self) -> bool {
         self.target.is_main
     }
@@ -75,21 +75,24 @@ impl Output {
     /// In a directory, starts the next part.
     pub fn next_part(&mut self) -> Result<()> {
         match &mut self.body {
-            Body::Directory(directory) => directory.next_part().context("write", &self.target.typed),
-            Body::RemoteDirectory(directory) => directory.next_part().context("write", &self.target.typed),
+            OutputBody::Directory(directory) => directory.next_part().context("write", &self.target.typed),
+            OutputBody::RemoteDirectory(directory) => {
+                directory.next_part().context("write", &self.target.typed)
+            }
             _ => Ok(()),
         }
     }
 
-    /// Does all of a commit that is slow or likely to fail. With several outputs, seal each before any commit.
+    /// Finishes writing, which is the part of a commit that is slow or likely to fail. Seal every output before
+    /// [`commit_all`].
     pub fn seal(&mut self) -> Result<()> {
         let sealed = match &mut self.body {
-            Body::Stream(_) => Ok(()),
-            Body::Writer(writer) => locked(writer).flush(),
-            Body::File(file) => file.seal(self.target.path()),
-            Body::Directory(directory) => directory.seal(),
-            Body::RemoteFile(file) => file.seal(),
-            Body::RemoteDirectory(directory) => directory.seal(),
+            OutputBody::Stream(_) => Ok(()),
+            OutputBody::Writer(writer) => locked(writer).flush(),
+            OutputBody::File(file) => file.seal(self.target.path()),
+            OutputBody::Directory(directory) => directory.seal(),
+            OutputBody::RemoteFile(file) => file.seal(),
+            OutputBody::RemoteDirectory(directory) => directory.seal(),
         };
         sealed.context("write", &self.target.typed)
     }
@@ -98,21 +101,21 @@ impl Output {
     pub(super) fn publish(self, log: &mut UndoLog, is_last: bool) -> Result<()> {
         let Self { target, body } = self;
         let published = match body {
-            _ if matches!(target.place, Place::Task(_)) => {
+            _ if matches!(target.place, TargetKind::Task(_)) => {
                 let name = target.name();
                 return Err(Error::Refused(format!(
                     "{name}: a task's file is handed over or kept, not committed"
                 )));
             }
-            Body::Stream(_) | Body::Writer(_) => Ok(()),
-            Body::File(file) if is_last => file.publish(target.path()),
-            Body::File(file) => {
+            OutputBody::Stream(_) | OutputBody::Writer(_) => Ok(()),
+            OutputBody::File(file) if is_last => file.publish(target.path()),
+            OutputBody::File(file) => {
                 log.replace_local(&target.typed, target.path(), || file.publish(target.path()))
             }
-            Body::RemoteFile(file) if is_last => file.publish(),
-            Body::RemoteFile(file) => file.back_up(&target, log).and_then(|()| file.publish()),
-            Body::Directory(directory) => return directory.publish(&target, log),
-            Body::RemoteDirectory(directory) => return directory.publish(log),
+            OutputBody::RemoteFile(file) if is_last => file.publish(),
+            OutputBody::RemoteFile(file) => file.back_up(&target, log).and_then(|()| file.publish()),
+            OutputBody::Directory(directory) => return directory.publish(&target, log),
+            OutputBody::RemoteDirectory(directory) => return directory.publish(log),
         };
         published.context("write", &target.typed)
     }

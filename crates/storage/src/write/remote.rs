@@ -8,23 +8,25 @@ use super::cleanup::Cleanup;
 use super::target::Target;
 use super::undo::UndoLog;
 use crate::Result;
-use crate::error::Context;
+use crate::error::IoContext;
 use crate::layout::{SUCCESS, is_part};
-use crate::remote::{Entry, Location, Staged, Store, Upload, join, together_until_settled};
+use crate::remote::{
+    RemoteEntry, RemoteLocation, RemoteStore, StagedUpload, Upload, join, together_until_settled,
+};
 
 /// A staged file, which is discarded when this is dropped.
-pub(super) struct RemoteFile {
-    store: Arc<dyn Store>,
-    /// None once it is sealed.
+pub(super) struct StagedRemoteFile {
+    store: Arc<dyn RemoteStore>,
+    /// None once the file is sealed, or a write has failed.
     upload: Option<Box<dyn Upload>>,
-    staged: Staged,
+    staged: StagedUpload,
     is_whole: bool,
     cleanup: Cleanup,
 }
 
-impl RemoteFile {
-    /// See [`Store::stage`].
-    pub fn new(location: &Location, area: Option<&str>, replaced: Option<&str>) -> io::Result<Self> {
+impl StagedRemoteFile {
+    /// See [`RemoteStore::stage`].
+    pub fn new(location: &RemoteLocation, area: Option<&str>, replaced: Option<&str>) -> io::Result<Self> {
         let store = location.store.clone();
         let ((staged, upload), cleanup) = Cleanup::make(|| {
             let made = store.link().wait(store.clone().stage(&location.key, area, replaced))?;
@@ -35,7 +37,7 @@ impl RemoteFile {
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        // After a failure it stays taken, so that what is missing bytes can never be sealed.
+        // After a failure the upload is not put back, so a file that is missing bytes can never be sealed.
         let mut upload = self.upload.take().ok_or_else(failed_before)?;
         self.store.link().wait(upload.write(bytes))?;
         self.upload = Some(upload);
@@ -74,8 +76,8 @@ impl RemoteFile {
         Ok(())
     }
 
-    /// Leaves the file to the owner of its area.
-    pub fn hand_over(mut self) -> io::Result<Staged> {
+    /// Seals the file and stops guarding it. The owner of its staging area will publish or remove it.
+    pub fn hand_over(mut self) -> io::Result<StagedUpload> {
         self.seal()?;
         self.cleanup.keep();
         Ok(self.staged)
@@ -87,16 +89,16 @@ fn failed_before() -> io::Error {
 }
 
 /// The area in which a directory's files are staged. It is removed when this is dropped.
-pub(super) struct Area {
-    directory: Location,
+pub(super) struct StagingArea {
+    directory: RemoteLocation,
     pub key: String,
-    /// A part of the job that will be replaced.
+    /// One of the earlier job's parts, whose permissions the new parts get.
     pub old_part: Option<String>,
     cleanup: Cleanup,
 }
 
-impl Area {
-    pub fn open(target: &Target, directory: &Location) -> Result<Self> {
+impl StagingArea {
+    pub fn open(target: &Target, directory: &RemoteLocation) -> Result<Self> {
         let old_part =
             old_files(target, directory)?.into_iter().find(|file| is_part(file.name())).map(|file| file.key);
         let opened = Cleanup::make(|| {
@@ -109,8 +111,8 @@ impl Area {
     }
 
     /// Makes `files` and `_SUCCESS` the directory's only contents.
-    pub fn publish(self, target: &Target, mut files: Vec<Staged>, log: &mut UndoLog) -> Result<()> {
-        let Location { store, key: directory } = &self.directory;
+    pub fn publish(self, target: &Target, mut files: Vec<StagedUpload>, log: &mut UndoLog) -> Result<()> {
+        let RemoteLocation { store, key: directory } = &self.directory;
         let link = store.link();
         if !link
             .wait(store.publish_directory(&self.key, directory, &mut files))
@@ -119,7 +121,7 @@ impl Area {
             let old = old_files(target, &self.directory)?;
             publish_in_steps(target, &self.directory, &files, old, log).context("write", &target.typed)?;
         }
-        // The output is complete whether or not this works, and readers pass over an area.
+        // A failure here is ignored. The output is complete, and readers pass over the hidden area.
         let _ = link.wait(store.close_area(&self.key, &files.iter().map(|file| &file.id[..]).collect()));
         self.cleanup.keep();
         Ok(())
@@ -129,9 +131,9 @@ impl Area {
 /// Replaces the `old` files one at a time. `_SUCCESS` is missing for as long as the directory is a mix of two jobs.
 fn publish_in_steps(
     target: &Target,
-    Location { store, key: directory }: &Location,
-    files: &[Staged],
-    old: Vec<Entry>,
+    RemoteLocation { store, key: directory }: &RemoteLocation,
+    files: &[StagedUpload],
+    old: Vec<RemoteEntry>,
     log: &mut UndoLog,
 ) -> io::Result<()> {
     let (link, success) = (store.link(), join(directory, SUCCESS));
@@ -154,7 +156,10 @@ fn publish_in_steps(
 }
 
 /// The files in a target directory. It is an error unless they are all an earlier job's and may be replaced.
-pub(super) fn old_files(target: &Target, Location { store, key }: &Location) -> Result<Vec<Entry>> {
+pub(super) fn old_files(
+    target: &Target,
+    RemoteLocation { store, key }: &RemoteLocation,
+) -> Result<Vec<RemoteEntry>> {
     let entries = store.link().wait(store.children(key, "")).context("list", &target.typed)?;
     target.replaceable(entries, |entry| (entry.name().to_owned(), entry.is_directory))
 }
@@ -162,26 +167,27 @@ pub(super) fn old_files(target: &Target, Location { store, key }: &Location) -> 
 /// A directory of parts that one process writes in turn.
 pub(super) struct RemoteDirectory {
     target: Target,
-    /// The start of the current part, while that has no name.
+    /// The first bytes of the current part, which wait here until the part's name is known.
     held: Vec<u8>,
-    current: Option<RemoteFile>,
-    sealed: Vec<Staged>,
+    current: Option<StagedRemoteFile>,
+    sealed: Vec<StagedUpload>,
     is_sealed: bool,
-    area: Area,
+    area: StagingArea,
 }
 
 impl RemoteDirectory {
-    pub fn new(target: &Target, directory: &Location) -> Result<Self> {
-        let (area, target) = (Area::open(target, directory)?, target.clone());
+    pub fn new(target: &Target, directory: &RemoteLocation) -> Result<Self> {
+        let (area, target) = (StagingArea::open(target, directory)?, target.clone());
         Ok(Self { target, held: Vec::new(), current: None, sealed: Vec::new(), is_sealed: false, area })
     }
 
-    fn current(&mut self) -> io::Result<&mut RemoteFile> {
+    fn current(&mut self) -> io::Result<&mut StagedRemoteFile> {
         if self.current.is_none() {
-            let Area { directory, key: area, old_part, .. } = &self.area;
+            let StagingArea { directory, key: area, old_part, .. } = &self.area;
             let name = self.target.part_name(self.sealed.len())?;
-            let location = Location { key: join(&directory.key, &name), ..directory.clone() };
-            let file = self.current.insert(RemoteFile::new(&location, Some(area), old_part.as_deref())?);
+            let location = RemoteLocation { key: join(&directory.key, &name), ..directory.clone() };
+            let file =
+                self.current.insert(StagedRemoteFile::new(&location, Some(area), old_part.as_deref())?);
             file.write(&std::mem::take(&mut self.held))?;
         }
         Ok(self.current.as_mut().expect("it has just been made"))
@@ -197,7 +203,7 @@ impl RemoteDirectory {
 
     pub fn next_part(&mut self) -> io::Result<()> {
         self.current()?.seal()?;
-        self.sealed.extend(self.current.take().map(RemoteFile::hand_over).transpose()?);
+        self.sealed.extend(self.current.take().map(StagedRemoteFile::hand_over).transpose()?);
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! A directory of parts that many processes fill, and one commits.
+//! An output directory that a cluster's tasks fill, and that the coordinator commits.
 //!
 //! Each attempt at a part is staged on its own, so it does no harm to repeat one, or to run two at once.
 
@@ -10,80 +10,88 @@ use serde::{Deserialize, Serialize};
 
 use super::cleanup::{Cleanup, hold_off_signals};
 use super::directory;
-use super::output::{Body, Output};
-use super::remote::Area;
+use super::output::{Output, OutputBody};
+use super::remote::StagingArea;
 use super::staged::StagedFile;
-use super::target::{Place, Target, Task};
+use super::target::{Target, TargetKind, TaskFile};
 use super::undo::{UndoLog, all_or_nothing};
-use crate::error::Context;
+use crate::error::IoContext;
 use crate::layout::{is_part, staging_name};
 use crate::read::PinnedPart;
-use crate::remote::{Location, Staged, join, split};
+use crate::remote::{RemoteLocation, StagedUpload, join, split};
 use crate::{Error, Result, Stores, printable};
 
-/// The coordinator's end. Dropping it removes all that tasks have written, and leaves the directory as it was.
+/// The coordinator's handle. Dropping it removes everything that tasks have written, and leaves the directory as it
+/// was.
 pub struct SharedDirectory {
     target: Target,
     workspace: Workspace,
-    area: Held,
+    area: SharedArea,
 }
 
-enum Held {
+enum SharedArea {
     Local(Cleanup),
-    Remote(Area),
+    Remote(StagingArea),
 }
 
-/// The tasks' end.
+/// A task's handle on a [`SharedDirectory`]. It can be sent to another machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Workspace {
-    /// The directory as the user knows it.
+    /// The directory as the user typed it, for messages.
     typed: PathBuf,
-    place: WorkPlace,
+    place: WorkspaceArea,
 }
 
 /// A new part gets the permissions of `old_part`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum WorkPlace {
+enum WorkspaceArea {
     Local { area: PathBuf, old_part: Option<PathBuf> },
     Remote { url: PathBuf, area: String, old_part: Option<String> },
 }
 
 /// A part that a task has finished, and that no reader sees yet.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PendingPart(Pending);
+pub struct PendingPart(PendingFile);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Pending {
+enum PendingFile {
     Local { name: String, path: PathBuf },
-    Remote(Staged),
+    Remote(StagedUpload),
 }
 
 impl PendingPart {
     fn name(&self) -> &str {
         match &self.0 {
-            Pending::Local { name, .. } => name,
-            Pending::Remote(staged) => split(&staged.key).1,
+            PendingFile::Local { name, .. } => name,
+            PendingFile::Remote(staged) => split(&staged.key).1,
         }
     }
 }
 
 impl SharedDirectory {
-    /// Makes a hidden place for the tasks' files in or near a directory target.
+    /// Makes a hidden staging area for the tasks' files. It is in the target directory, or above it if that does
+    /// not exist yet.
     pub fn create(target: &Target) -> Result<Self> {
         let (place, area) = match &target.place {
-            Place::Directory(path) => {
+            TargetKind::Directory(path) => {
                 directory::replaceable_files(target)?;
                 let made = Cleanup::make(|| {
                     let area = directory::nearest(path).join(staging_name());
                     fs::create_dir(&area).map(|()| (area.clone(), move || remove_area(&area)))
                 });
                 let (area, cleanup) = made.context("write", &target.typed)?;
-                (WorkPlace::Local { area, old_part: directory::old_part(path) }, Held::Local(cleanup))
+                (
+                    WorkspaceArea::Local { area, old_part: directory::old_part(path) },
+                    SharedArea::Local(cleanup),
+                )
             }
-            Place::RemoteDirectory(location, _) => {
-                let held = Area::open(target, location)?;
+            TargetKind::RemoteDirectory(location, _) => {
+                let held = StagingArea::open(target, location)?;
                 let (area, old_part) = (held.key.clone(), held.old_part.clone());
-                (WorkPlace::Remote { url: location.url().into(), area, old_part }, Held::Remote(held))
+                (
+                    WorkspaceArea::Remote { url: location.url().into(), area, old_part },
+                    SharedArea::Remote(held),
+                )
             }
             _ => return Err(Error::Refused(format!("{}: a directory is needed here", target.name()))),
         };
@@ -116,16 +124,17 @@ impl SharedDirectory {
         let (mut local, mut remote) = (Vec::new(), Vec::new());
         for PendingPart(part) in parts {
             match part {
-                Pending::Local { name, path } => local.push((name, path)),
-                Pending::Remote(staged) => remote.push(staged),
+                PendingFile::Local { name, path } => local.push((name, path)),
+                PendingFile::Remote(staged) => remote.push(staged),
             }
         }
         match self.area {
-            Held::Remote(area) if local.is_empty() => area.publish(&self.target, remote, log),
-            Held::Local(cleanup) if remote.is_empty() => {
+            SharedArea::Remote(area) if local.is_empty() => area.publish(&self.target, remote, log),
+            SharedArea::Local(cleanup) if remote.is_empty() => {
                 let parts =
                     local.into_iter().map(|(name, path)| (name, move |to: &Path| fs::rename(path, to)));
-                // The area may be in the directory that is about to be swapped out.
+                // The staging area may be inside the directory that is about to be swapped out, so it is removed
+                // first.
                 directory::publish(&self.target, parts, || drop(cleanup), log)
             }
             _ => {
@@ -136,13 +145,13 @@ impl SharedDirectory {
 }
 
 fn remove_area(area: &Path) {
-    // Under another name, no task can add to it meanwhile.
+    // The area is renamed first, so that no task can add a file while it is being removed.
     let aside = area.with_file_name(staging_name());
     let _ = fs::remove_dir_all(fs::rename(area, &aside).map_or(area, |()| &aside));
 }
 
 impl Workspace {
-    /// A fresh attempt at the part that will be called `name`. See [`Output::hand_over`].
+    /// The target for one attempt at the part `name`. Finish its output with [`Output::hand_over`].
     pub fn part(&self, stores: &Stores, name: &str) -> Result<Target> {
         if !is_part(name) || name.contains(std::path::is_separator) {
             return Err(Error::Refused(format!("{}: this is not a name for a part", printable(name))));
@@ -150,48 +159,51 @@ impl Workspace {
         self.target(stores, name, true)
     }
 
-    /// A hidden file of a new name, which lasts until the directory is committed. See [`Output::keep`].
+    /// The target for a hidden scratch file, which lasts until the directory is committed. Finish its output with
+    /// [`Output::keep`].
     pub fn scratch(&self, stores: &Stores, extension: &str) -> Result<Target> {
         self.target(stores, &format!("{}.{extension}", staging_name()), false)
     }
 
     fn target(&self, stores: &Stores, name: &str, is_part: bool) -> Result<Target> {
         let task = match &self.place {
-            WorkPlace::Local { area, old_part } => {
+            WorkspaceArea::Local { area, old_part } => {
                 let path = area.join(if is_part { staging_name() } else { name.to_owned() });
-                Task::Local { path, name: name.to_owned(), old_part: old_part.clone() }
+                TaskFile::Local { path, name: name.to_owned(), old_part: old_part.clone() }
             }
-            WorkPlace::Remote { url, area, old_part } => {
-                let Location { store, key } = stores.locate_url(url)?;
-                let location = Location { store, key: join(if is_part { &key } else { area }, name) };
-                Task::Remote { location, area: area.clone(), old_part: old_part.clone() }
+            WorkspaceArea::Remote { url, area, old_part } => {
+                let RemoteLocation { store, key } = stores.locate_url(url)?;
+                let location = RemoteLocation { store, key: join(if is_part { &key } else { area }, name) };
+                TaskFile::Remote { location, area: area.clone(), old_part: old_part.clone() }
             }
         };
-        Ok(Target::at(self.typed.join(name), Place::Task(task)))
+        Ok(Target::at(self.typed.join(name), TargetKind::Task(task)))
     }
 }
 
 impl Output {
-    /// Leaves an attempt at a part to the coordinator, which commits or removes it.
+    /// Seals an attempt at a part, and describes it for the coordinator, which commits or removes it.
     pub fn hand_over(mut self) -> Result<PendingPart> {
         self.seal()?;
         let pending = match (self.body, &self.target.place) {
-            (Body::File(file), Place::Task(Task::Local { path, name, .. })) => StagedFile::rename(file, path)
-                .map(|()| Pending::Local { name: name.clone(), path: path.clone() }),
-            (Body::RemoteFile(file), Place::Task(_)) => file.hand_over().map(Pending::Remote),
+            (OutputBody::File(file), TargetKind::Task(TaskFile::Local { path, name, .. })) => {
+                StagedFile::rename(file, path)
+                    .map(|()| PendingFile::Local { name: name.clone(), path: path.clone() })
+            }
+            (OutputBody::RemoteFile(file), TargetKind::Task(_)) => file.hand_over().map(PendingFile::Remote),
             _ => return Err(not_in_a_workspace(&self.target)),
         };
         pending.map(PendingPart).context("write", &self.target.typed)
     }
 
-    /// Makes a scratch file readable by any process.
+    /// Seals a scratch file, and describes it so that any process can read it.
     pub fn keep(mut self) -> Result<PinnedPart> {
         self.seal()?;
         let pinned = match (self.body, &self.target.place) {
-            (Body::File(file), Place::Task(Task::Local { path, .. })) => {
+            (OutputBody::File(file), TargetKind::Task(TaskFile::Local { path, .. })) => {
                 file.rename(path).and_then(|()| PinnedPart::of_local(path))
             }
-            (Body::RemoteFile(file), Place::Task(Task::Remote { location, .. })) => {
+            (OutputBody::RemoteFile(file), TargetKind::Task(TaskFile::Remote { location, .. })) => {
                 let _guard = hold_off_signals();
                 file.publish().and_then(|()| PinnedPart::of_remote(location))
             }

@@ -1,4 +1,4 @@
-//! A file that is written out of sight and then takes its name in one step.
+//! A local file that is written where readers cannot see it, and then gets its name in one step.
 
 use std::fs::{self, File};
 use std::io::{self, IoSlice, Write};
@@ -8,7 +8,7 @@ use super::cleanup::Cleanup;
 use crate::layout::STAGING_PREFIX;
 use crate::os;
 
-/// Makes something under a fresh name in `directory` that readers of directories pass over.
+/// Calls `make` with a new hidden path in `directory`, and returns its result and that path.
 pub(super) fn hidden<T>(
     directory: &Path,
     make: impl FnMut(&Path) -> io::Result<T>,
@@ -19,7 +19,7 @@ pub(super) fn hidden<T>(
     Ok((made, path.to_path_buf()))
 }
 
-/// The name of a staged file, which is removed with it.
+/// The hidden name of a staged file, and the guard that removes it.
 type TemporaryName = (PathBuf, Cleanup);
 
 fn named<T>(directory: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<(T, TemporaryName)> {
@@ -34,9 +34,10 @@ pub(super) struct StagedFile {
     file: File,
     name: Option<TemporaryName>,
     len: u64,
-    /// The last of those bytes, which are not yet written.
+    /// The last bytes counted in `len`, which are buffered and not yet written.
     tail: Vec<u8>,
-    /// How far space has been allocated; `u64::MAX` where that is of no use.
+    /// The offset up to which disk space is allocated, or `u64::MAX` if allocating ahead does not help on this file
+    /// system.
     allocated: u64,
     synced: bool,
 }
@@ -45,7 +46,8 @@ impl StagedFile {
     /// A file that will take the name `path`.
     pub fn beside(path: &Path) -> io::Result<Self> {
         let staged = Self::within(path.parent().unwrap_or(path))?;
-        // At once, since a staged file that has a name must not be more readable than the one it replaces.
+        // The permissions are set before any data is written. A staged file that has a hidden name must not be
+        // readable by more users than the file it replaces.
         staged.inherit(path)?;
         Ok(staged)
     }
@@ -61,7 +63,7 @@ impl StagedFile {
         Ok(Self { file, name, len: 0, tail: Vec::new(), allocated: 0, synced: false })
     }
 
-    /// Takes the owner and the permissions of the file at `path`, if there is one.
+    /// Copies the owner and the permissions of the file at `path`, if there is one.
     pub fn inherit(&self, path: &Path) -> io::Result<()> {
         path.metadata().map_or(Ok(()), |old| inherit(&self.file, &old))
     }
@@ -76,7 +78,7 @@ impl StagedFile {
                 if os::allocate(&self.file, self.len, ahead) { self.len + ahead } else { u64::MAX };
         }
         self.len = end;
-        // The page cache takes writes that end on a round offset in fewer, larger pieces.
+        // Each write ends at a multiple of 64 KiB, which lets the page cache use fewer and larger allocations.
         let (round, rest) = bytes.split_at(bytes.len().saturating_sub((end % ROUND) as usize));
         if !round.is_empty() {
             let mut slices = &mut [IoSlice::new(&self.tail), IoSlice::new(round)][..];
@@ -98,11 +100,12 @@ impl StagedFile {
         self.file.write_all(&std::mem::take(&mut self.tail))
     }
 
-    /// Ends writing. The data goes to disk first if it is to replace something at `path`.
+    /// Ends writing. If the file will replace something at `path`, its data is synced to disk first, so that a
+    /// crash cannot lose both.
     pub fn seal(&mut self, path: &Path) -> io::Result<()> {
         self.flush()?;
         if std::mem::take(&mut self.allocated) > 0 {
-            // This gives back what was allocated and not written.
+            // Truncating frees the space that was allocated ahead and not used.
             self.file.set_len(self.len)?;
         }
         if !self.synced && path.exists() {
@@ -113,12 +116,12 @@ impl StagedFile {
     }
 
     pub fn publish(mut self, path: &Path) -> io::Result<()> {
-        // Another run may have put a file there since.
+        // Seal again, because another run may have created the file in the meantime.
         self.seal(path)?;
         self.rename(path)
     }
 
-    /// Takes the name `path`, in place of any file that has it.
+    /// Gives the file the name `path`, replacing any file that has it.
     pub fn rename(mut self, path: &Path) -> io::Result<()> {
         let name = match self.name.take() {
             Some(name) => name,
@@ -140,7 +143,7 @@ pub(super) fn inherit(new: &File, old: &fs::Metadata) -> io::Result<()> {
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-        // Only root may give a file away.
+        // Only root may change the owner. Others can still set the group.
         if fchown(new, Some(old.uid()), Some(old.gid())).is_err()
             && fchown(new, None, Some(old.gid())).is_err()
         {

@@ -5,52 +5,52 @@ use std::io::{self, IsTerminal};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::error::{Context, shown};
+use crate::error::{IoContext, shown};
 use crate::layout::{STAGING_PREFIX, is_job_file};
-use crate::remote::Location;
+use crate::remote::RemoteLocation;
 use crate::{Error, Result, Stores, os, printable};
 
 type PartNames = Box<dyn Fn(usize) -> String + Send + Sync>;
 
 pub(super) type SharedWriter = Arc<Mutex<Box<dyn io::Write + Send>>>;
 
-/// The place of an output.
+/// Where an output goes: a file, a directory or a stream, local or remote.
 #[derive(Clone)]
 pub struct Target {
     pub(super) typed: PathBuf,
-    pub(super) place: Place,
+    pub(super) place: TargetKind,
     pub(super) overwrite: bool,
     pub(super) is_main: bool,
     pub(super) part_names: Arc<OnceLock<PartNames>>,
 }
 
-/// Paths here are absolute and hold no link.
+/// The kinds of target. Local paths are absolute and have their symbolic links resolved.
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum TargetKind {
     /// Standard output, a pipe or a device: written to, never replaced.
     Stream(Arc<File>),
     /// A writer of the caller's.
     Writer(SharedWriter),
     File(PathBuf),
     Directory(PathBuf),
-    /// With the stores that tell what other URLs lead to.
-    RemoteFile(Location, Stores),
-    RemoteDirectory(Location, Stores),
-    Task(Task),
+    /// The stores are kept so that other URLs can be checked for overlap with this one.
+    RemoteFile(RemoteLocation, Stores),
+    RemoteDirectory(RemoteLocation, Stores),
+    Task(TaskFile),
 }
 
 /// A file that a task writes for a shared directory. It gets the permissions of `old_part`.
 #[derive(Clone)]
-pub(super) enum Task {
+pub(super) enum TaskFile {
     Local { path: PathBuf, name: String, old_part: Option<PathBuf> },
-    Remote { location: Location, area: String, old_part: Option<String> },
+    Remote { location: RemoteLocation, area: String, old_part: Option<String> },
 }
 
 impl Target {
-    /// How much of a part can be written before its name is asked for. See [`Self::name_parts`].
+    /// How many bytes of a part can be written before the part needs a name. See [`Self::name_parts`].
     pub const UNNAMED_BYTES: usize = 64 << 10;
 
-    pub(super) fn at(typed: PathBuf, place: Place) -> Self {
+    pub(super) fn at(typed: PathBuf, place: TargetKind) -> Self {
         Self { typed, place, overwrite: false, is_main: false, part_names: Arc::default() }
     }
 
@@ -59,12 +59,12 @@ impl Target {
         let typed = PathBuf::from("standard output");
         let file = os::standard_stream(io::stdout()).context("write", &typed)?;
         os::widen_pipe(&file);
-        Ok(Self::at(typed, Place::Stream(Arc::new(file))))
+        Ok(Self::at(typed, TargetKind::Stream(Arc::new(file))))
     }
 
     /// A caller's writer, which is flushed when the output is sealed.
     pub fn of_writer(name: &str, writer: Box<dyn io::Write + Send>) -> Self {
-        let place = Place::Writer(Arc::new(Mutex::new(writer)));
+        let place = TargetKind::Writer(Arc::new(Mutex::new(writer)));
         Self::at(name.into(), place)
     }
 
@@ -84,38 +84,39 @@ impl Target {
         let ends_with_separator = typed.to_string_lossy().ends_with(std::path::is_separator);
         let metadata = typed.metadata().ok();
         let place = match resolve(typed).context("write", typed)? {
-            Some(path) if ends_with_separator || path.is_dir() => Place::Directory(path),
+            Some(path) if ends_with_separator || path.is_dir() => TargetKind::Directory(path),
             Some(path) if metadata.as_ref().is_none_or(|metadata| metadata.is_file()) => {
                 if metadata.is_some() {
-                    // Renaming would replace a file that the user may not write to.
+                    // Check the right to write now, because the rename at the end would replace a read-only file
+                    // too.
                     OpenOptions::new().append(true).open(&path).context("write", typed)?;
                 }
-                Place::File(path)
+                TargetKind::File(path)
             }
-            _ => {
-                Place::Stream(Arc::new(OpenOptions::new().append(true).open(typed).context("write", typed)?))
-            }
+            _ => TargetKind::Stream(Arc::new(
+                OpenOptions::new().append(true).open(typed).context("write", typed)?,
+            )),
         };
         Ok(Self { overwrite, ..Self::at(typed.to_owned(), place) })
     }
 
-    fn remote(stores: &Stores, typed: &Path, location: Location, overwrite: bool) -> Result<Self> {
+    fn remote(stores: &Stores, typed: &Path, location: RemoteLocation, overwrite: bool) -> Result<Self> {
         let ends_with_separator = typed.to_string_lossy().ends_with('/');
         let is_directory = match location.store.link().wait(location.store.entry(&location.key)) {
-            // One may be allowed to write an object but not to look for it.
+            // S3 can allow writing an object and forbid looking at it.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
             entry => entry.context("write", typed)?.map(|entry| entry.is_directory),
         };
         let place = match is_directory.unwrap_or(ends_with_separator) {
-            true => Place::RemoteDirectory(location, stores.clone()),
-            false => Place::RemoteFile(location, stores.clone()),
+            true => TargetKind::RemoteDirectory(location, stores.clone()),
+            false => TargetKind::RemoteFile(location, stores.clone()),
         };
         let target = Self { overwrite, ..Self::at(typed.to_owned(), place) };
         if ends_with_separator && !target.is_directory() { Err(target.file_in_the_way()) } else { Ok(target) }
     }
 
-    /// Says, once for this target and its clones, what a directory's parts are called by their numbers. S3 must
-    /// know that before a part is uploaded.
+    /// Sets the function that names a directory's parts from their numbers. Clones of the target share it, and only
+    /// the first call counts. S3 needs a part's name before its upload starts.
     pub fn name_parts(&self, names: impl Fn(usize) -> String + Send + Sync + 'static) {
         let _ = self.part_names.set(Box::new(names));
     }
@@ -127,7 +128,7 @@ impl Target {
             .ok_or_else(|| io::Error::other("its parts have no names"))
     }
 
-    /// The same target as a run's main one, whose reader may stop the run by closing it.
+    /// Marks the target as the run's main output, whose reader may end the run by closing it.
     pub fn into_main(self) -> Self {
         Self { is_main: true, ..self }
     }
@@ -139,24 +140,24 @@ impl Target {
 
     /// Whether what is written cannot be taken back.
     pub fn is_stream(&self) -> bool {
-        matches!(self.place, Place::Stream(_) | Place::Writer(_))
+        matches!(self.place, TargetKind::Stream(_) | TargetKind::Writer(_))
     }
 
     /// Whether it is a terminal.
     pub fn is_terminal(&self) -> bool {
-        matches!(&self.place, Place::Stream(file) if file.is_terminal())
+        matches!(&self.place, TargetKind::Stream(file) if file.is_terminal())
     }
 
     /// Whether it is a directory of parts.
     pub fn is_directory(&self) -> bool {
-        matches!(self.place, Place::Directory(_) | Place::RemoteDirectory(..))
+        matches!(self.place, TargetKind::Directory(_) | TargetKind::RemoteDirectory(..))
     }
 
-    /// What is written here replaces whatever is at this local path.
+    /// The local path of the file or directory that this output replaces.
     pub(super) fn path(&self) -> &Path {
         match &self.place {
-            Place::File(path) | Place::Directory(path) => path,
-            Place::Task(Task::Local { path, old_part, .. }) => old_part.as_ref().unwrap_or(path),
+            TargetKind::File(path) | TargetKind::Directory(path) => path,
+            TargetKind::Task(TaskFile::Local { path, old_part, .. }) => old_part.as_ref().unwrap_or(path),
             _ => &self.typed,
         }
     }
@@ -192,17 +193,17 @@ impl Target {
         self.location().map_or(0, |location| location.store.memory_per_upload(memory_limit))
     }
 
-    pub(super) fn location(&self) -> Option<&Location> {
+    pub(super) fn location(&self) -> Option<&RemoteLocation> {
         match &self.place {
-            Place::RemoteFile(location, _)
-            | Place::RemoteDirectory(location, _)
-            | Place::Task(Task::Remote { location, .. }) => Some(location),
+            TargetKind::RemoteFile(location, _)
+            | TargetKind::RemoteDirectory(location, _)
+            | TargetKind::Task(TaskFile::Remote { location, .. }) => Some(location),
             _ => None,
         }
     }
 }
 
-/// The absolute path, free of links, that a path leads to, whether or not anything is there yet. None if it
+/// Makes a path absolute and resolves its symbolic links, even if the file does not exist yet. None if the path
 /// names an open descriptor, as `/dev/stdout` does.
 fn resolve(path: &Path) -> io::Result<Option<PathBuf>> {
     const MOST_LINKS: usize = 40;

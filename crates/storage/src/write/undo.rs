@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use super::cleanup::hold_off_signals;
 use crate::Result;
-use crate::error::Context;
+use crate::error::IoContext;
 use crate::layout::{STAGING_PREFIX, staging_name};
-use crate::remote::{Entry, Store, join, split, together_until_settled};
+use crate::remote::{RemoteEntry, RemoteStore, join, split, together_until_settled};
 
 struct UndoStep {
     /// The output that the step belongs to, as the user typed it.
@@ -109,15 +109,15 @@ impl UndoLog {
     pub fn back_up_remote(
         &mut self,
         output: &Path,
-        store: &Arc<dyn Store>,
-        files: Vec<Entry>,
+        store: &Arc<dyn RemoteStore>,
+        files: Vec<RemoteEntry>,
     ) -> io::Result<()> {
-        let with_backup = |file: Entry| (join(split(&file.key).0, &staging_name()), file);
+        let with_backup = |file: RemoteEntry| (join(split(&file.key).0, &staging_name()), file);
         let files: Vec<_> = files.into_iter().map(with_backup).collect();
         let undo = {
             let (store, files) = (store.clone(), files.clone());
             move || {
-                let restore = async |(backup, file): &(String, Entry)| {
+                let restore = async |(backup, file): &(String, RemoteEntry)| {
                     let is_intact = store.entry(&file.key).await?.as_ref() == Some(file);
                     if is_intact { Ok(()) } else { store.restore(file, backup).await }
                 };
@@ -134,7 +134,7 @@ impl UndoLog {
     }
 
     /// Records that remote files are about to be made under keys that had none.
-    pub fn add_remote(&mut self, output: &Path, store: &Arc<dyn Store>, keys: Vec<String>) {
+    pub fn add_remote(&mut self, output: &Path, store: &Arc<dyn RemoteStore>, keys: Vec<String>) {
         let store = store.clone();
         self.record(output, move || store.link().wait(store.remove(keys)), || ());
     }

@@ -1,17 +1,17 @@
-//! Carries who may use a file over to the one that replaces it.
+//! Copies a file's owner, group, mode and ACL to the file that replaces it.
 
 use std::io::{self, ErrorKind};
 
 use hdfs_native::acl::{AclEntry, AclEntryScope, AclEntryType, FsAction};
 
-use super::{Hdfs, path};
+use super::client::{Hdfs, path};
 use crate::os::without_group_rights;
 
 pub(super) struct Permissions {
     owner: String,
     group: String,
     mode: u32,
-    /// The entries beyond those of the mode. None if the cluster has no ACLs.
+    /// The ACL entries that the mode does not express. None if the cluster has ACLs turned off.
     acl: Option<Vec<AclEntry>>,
 }
 
@@ -27,7 +27,7 @@ impl Hdfs {
         Ok(Some(Permissions { owner: status.owner, group: status.group, mode, acl }))
     }
 
-    /// Renaming would replace a file that the user may not write to.
+    /// Fails if the user may not write to the file. A rename would replace it without checking that.
     pub(super) async fn check_writable(&self, key: &str) -> io::Result<()> {
         let path = path(key);
         self.ask(|| self.client.check_access(&path, FsAction::Write)).await
@@ -39,14 +39,15 @@ impl Hdfs {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(false),
                 set => set.map(|()| true),
             };
-        // Only the superuser may give a file away.
+        // Only the superuser may change the owner. Others can still set the group.
         let keeps_group = set_owner(Some(&old.owner[..])).await? || set_owner(None).await?;
         match &old.acl {
             None => {}
-            // The new file may have got entries from its directory.
+            // The new file may have inherited entries from its directory's default ACL.
             Some(entries) if entries.is_empty() => self.ask(|| self.client.remove_acl(path)).await?,
             Some(entries) => {
-                // An ACL must have these. The mode then fills them in, and the mask.
+                // HDFS requires these two entries in every ACL. Setting the mode below gives them and the mask
+                // their rights.
                 let base = [AclEntryType::User, AclEntryType::Other]
                     .map(|kind| AclEntry::new(kind, AclEntryScope::Access, FsAction::None, None));
                 self.ask(|| self.client.set_acl(path, [&entries[..], &base].concat())).await?;

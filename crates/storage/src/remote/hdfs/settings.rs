@@ -1,4 +1,5 @@
-//! Reads Hadoop's configuration. The client's own reader passes over `xi:include`, `final` and `${variables}`.
+//! Reads Hadoop's configuration. The client has a reader too, but it ignores `xi:include`, `final` and
+//! `${variables}`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -6,7 +7,7 @@ use std::path::{Path, PathBuf};
 use roxmltree::{Document, Node, ParsingOptions};
 use serde::{Deserialize, Serialize};
 
-/// How the names of the settings that the client reads start. None of them is a secret.
+/// The prefixes of the settings that the client uses. None of these settings is a secret.
 const WANTED: [&str; 16] = [
     "dfs.block.size",
     "dfs.blocksize",
@@ -30,14 +31,14 @@ const AUTHENTICATION: &str = "hadoop.security.authentication";
 const XINCLUDE: &str = "http://www.w3.org/2001/XInclude";
 const DEFAULT_PORT: u16 = 8020;
 
-/// Hadoop gives up on variables at this depth too.
+/// The limit on nested includes and variables. Hadoop has the same limit for variables.
 const DEEPEST: usize = 20;
 
 /// What a client of HDFS needs to know. It holds no secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HadoopSettings {
     pub(super) values: BTreeMap<String, String>,
-    /// None where Kerberos or a token says who the user is.
+    /// None if Kerberos or a token identifies the user.
     pub(super) user: Option<String>,
 }
 
@@ -62,7 +63,7 @@ impl HadoopSettings {
             all.read(&file, 0)?;
         }
         let wanted = all.values.iter().filter(|(name, value)| {
-            // Another file system's URL may hold keys.
+            // The default file system may be a URL that has credentials in it, and then it is left out.
             (*name == DEFAULT_FS && !value.contains('@'))
                 || *name == AUTHENTICATION
                 || WANTED.iter().any(|start| name.starts_with(start))
@@ -73,7 +74,8 @@ impl HadoopSettings {
         })
     }
 
-    /// What a URL's authority stands for: a name service or a host and a port, and its NameNodes' addresses.
+    /// Resolves a URL's authority. Returns the name service, or the host and port, and the addresses of its
+    /// NameNodes.
     pub(super) fn resolve(&self, authority: &str) -> Result<(String, Vec<String>), String> {
         let default = || self.values.get(DEFAULT_FS)?.strip_prefix("hdfs://")?.split('/').next();
         let authority = Some(authority)

@@ -1,8 +1,9 @@
 //! Writes a file to HDFS.
 //!
-//! The client gets over a DataNode that fails within a block, but not one that is down when a block starts, and
-//! the NameNode keeps offering such a node for minutes. So each block's first byte is sent and confirmed on its
-//! own. If that fails, the file is closed at the block before and continued, with other nodes.
+//! The client recovers from a DataNode that fails in the middle of a block, but not from one that is already down
+//! when a block starts. The NameNode keeps offering such a node for minutes. So the first byte of each block is
+//! sent and confirmed by itself. If that fails, the file is closed after the previous block and opened again for
+//! appending, which picks other nodes.
 
 use std::io;
 use std::sync::Arc;
@@ -13,31 +14,33 @@ use bytes::Bytes;
 use hdfs_native::file::FileWriter;
 use hdfs_native::{HdfsError, WriteOptions};
 
+use super::client::{Hdfs, path};
+use super::failure::failure;
 use super::permissions::Permissions;
-use super::{Hdfs, failure, path};
 use crate::remote::Upload;
-use crate::remote::link::{Failure, within};
+use crate::remote::link::{RequestFailure, within};
 
 /// The client has two queues of 100 packets of 64 KiB.
 pub(super) const MEMORY: u64 = 14 << 20;
 const LARGEST_WRITE: u64 = 128 << 10;
 
-/// Enough where two pipelines in three lead through the lost node.
+/// This many attempts are enough even if two of three pipelines include the lost node.
 const BLOCK_ATTEMPTS: u32 = 30;
 
-pub(super) struct Writer {
+pub(super) struct HdfsUpload {
     hdfs: Arc<Hdfs>,
     key: String,
-    /// None if it could not be opened again.
+    /// None if reopening the file has failed.
     file: Option<FileWriter>,
     len: u64,
     block_size: u64,
-    /// Those of the file that it will replace.
+    /// The permissions of the file that this one will replace.
     permissions: Option<Permissions>,
 }
 
 async fn create(hdfs: &Hdfs, key: &str, is_private: bool) -> io::Result<FileWriter> {
-    // Without its parents, so that a task that has outlived its job makes nothing.
+    // Parent folders are not created. So a task that outlives its job fails, instead of recreating the staging
+    // area.
     let options = WriteOptions::default().create_parent(false).overwrite(true);
     let (path, options) = (path(key), options.permission(if is_private { 0o600 } else { 0o666 }));
     hdfs.ask(|| hdfs.client.create(&path, &options)).await
@@ -47,7 +50,8 @@ fn open(file: &mut Option<FileWriter>) -> io::Result<&mut FileWriter> {
     file.as_mut().ok_or_else(|| io::Error::other("an earlier write has failed"))
 }
 
-/// Waits until the DataNodes have the current block on their disks. Erasure coding does not allow for that.
+/// Waits until the DataNodes have the current block on disk. An erasure-coded file cannot be synced, which is not
+/// an error here.
 async fn sync(file: &mut FileWriter) -> hdfs_native::Result<()> {
     match file.hsync().await {
         Err(HdfsError::OperationFailed(said)) if said.contains("erasure-coded") => Ok(()),
@@ -55,12 +59,19 @@ async fn sync(file: &mut FileWriter) -> hdfs_native::Result<()> {
     }
 }
 
-/// A writer's step cannot be repeated, and may have to wait out a silent DataNode.
-async fn once<T>(hdfs: &Hdfs, step: impl Future<Output = hdfs_native::Result<T>>) -> Result<T, Failure> {
-    within(hdfs.limit(), step).await.map_err(|silence| Failure::Final(silence.into()))?.map_err(failure)
+/// Runs a step of the writer without retrying, because it cannot be repeated safely. The time limit allows for a
+/// silent DataNode.
+async fn once<T>(
+    hdfs: &Hdfs,
+    step: impl Future<Output = hdfs_native::Result<T>>,
+) -> Result<T, RequestFailure> {
+    within(hdfs.limit(), step)
+        .await
+        .map_err(|silence| RequestFailure::Final(silence.into()))?
+        .map_err(failure)
 }
 
-impl Writer {
+impl HdfsUpload {
     pub async fn create(hdfs: Arc<Hdfs>, key: &str, permissions: Option<Permissions>) -> io::Result<Self> {
         let file = Some(create(&hdfs, key, permissions.is_some()).await?);
         Ok(Self { hdfs, key: key.to_owned(), file, len: 0, block_size: u64::MAX, permissions })
@@ -71,13 +82,16 @@ impl Writer {
             let file = open(&mut self.file)?;
             let confirmed = async {
                 once(&self.hdfs, file.write_bytes(Bytes::from(vec![first]))).await?;
-                // The client waits for ever if a node after the first is down. Giving up too soon only costs time.
+                // The client waits forever if a node after the first in the pipeline is down. The limit starts
+                // short, since giving up too soon only costs another attempt.
                 let limit = self.hdfs.link.patience * attempt.min(15) / 15;
                 within(limit, sync(file)).await?.map_err(failure)
             };
             match confirmed.await {
                 Ok(()) => break,
-                Err(Failure::Away(error) | Failure::Busy(error)) if attempt < BLOCK_ATTEMPTS => {
+                Err(RequestFailure::Away(error) | RequestFailure::Busy(error))
+                    if attempt < BLOCK_ATTEMPTS =>
+                {
                     match self.reopen().await?.checked_sub(self.len) {
                         Some(0) => {}
                         Some(1) => break,
@@ -94,7 +108,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Continues the file after what the DataNodes have of it, and returns how much that is.
+    /// Opens the file again for appending, and returns the length that the DataNodes have stored.
     async fn reopen(&mut self) -> io::Result<u64> {
         let (hdfs, path) = (&*self.hdfs, path(&self.key));
         if self.len == 0 {
@@ -109,7 +123,8 @@ impl Writer {
         };
         within(2 * hdfs.limit(), closed).await??;
         let len = hdfs.status(&self.key).await?.ok_or(io::ErrorKind::NotFound)?.length;
-        // A writer that is dropped stops the renewal of its file's lease, so the old one must go first.
+        // Dropping a writer stops the renewal of the file's lease, so the old writer must be dropped before the new
+        // one is made.
         self.file = None;
         self.file = Some(once(hdfs, hdfs.client.append(&path)).await?);
         Ok(len as u64)
@@ -117,7 +132,7 @@ impl Writer {
 }
 
 #[async_trait]
-impl Upload for Writer {
+impl Upload for HdfsUpload {
     async fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while let [first, ..] = bytes {
             let len = match self.len % self.block_size {

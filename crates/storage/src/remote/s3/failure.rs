@@ -1,4 +1,4 @@
-//! Puts a failed S3 request into a few words, and tells whether to try again.
+//! Turns an S3 error into a short message, and decides whether the request is worth retrying.
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -8,14 +8,15 @@ use object_store::client::{HttpError, HttpErrorKind};
 
 use super::settings::without_secrets;
 use crate::remote::CHANGED;
-use crate::remote::link::Failure;
+use crate::remote::link::RequestFailure;
 
-pub(super) fn failure(error: &object_store::Error, server: &str) -> Failure {
+pub(super) fn failure(error: &object_store::Error, server: &str) -> RequestFailure {
     let causes = || std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
     let said = |kind, text: String| io::Error::new(kind, crate::printable(&without_secrets(text)));
     let request = causes().find_map(|cause| cause.downcast_ref::<RetryError>());
     if let Some(status) = request.and_then(RetryError::status) {
-        // The rest of a body may repeat the request, with its session token.
+        // Only these two elements are shown. The rest of the body may repeat the request, including its session
+        // token.
         let element = |name| text_of(request.and_then(RetryError::body)?, name);
         let (code, message) = (element("Code"), element("Message"));
         let (kind, advice) = match (status.as_u16(), code) {
@@ -32,19 +33,19 @@ pub(super) fn failure(error: &object_store::Error, server: &str) -> Failure {
             said(kind, format!("{server} says {}{message}{advice}", code.unwrap_or(&status.to_string())));
         let is_busy = matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
             || matches!(code, Some("InternalError" | "SlowDown" | "ServiceUnavailable" | "RequestTimeout"));
-        return if is_busy { Failure::Busy(error) } else { Failure::Final(error) };
+        return if is_busy { RequestFailure::Busy(error) } else { RequestFailure::Final(error) };
     }
     let root = causes().last().map(ToString::to_string).unwrap_or_default();
     match causes().find_map(|cause| cause.downcast_ref::<HttpError>()).map(HttpError::kind) {
-        None if request.is_some() => Failure::Final(said(
+        None if request.is_some() => RequestFailure::Final(said(
             ErrorKind::Other,
             "the bucket is in another region; set AWS_REGION".to_owned(),
         )),
-        None => Failure::Final(said(ErrorKind::Other, error.to_string())),
+        None => RequestFailure::Final(said(ErrorKind::Other, error.to_string())),
         Some(HttpErrorKind::InvalidRequest) => {
-            Failure::Final(said(ErrorKind::Other, format!("{root}; check the AWS_* variables")))
+            RequestFailure::Final(said(ErrorKind::Other, format!("{root}; check the AWS_* variables")))
         }
-        Some(_) => Failure::Away(said(ErrorKind::Other, format!("no answer from {server}: {root}"))),
+        Some(_) => RequestFailure::Away(said(ErrorKind::Other, format!("no answer from {server}: {root}"))),
     }
 }
 

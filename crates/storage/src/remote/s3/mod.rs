@@ -1,156 +1,39 @@
 //! S3. A staged file is a multipart upload that has not been completed.
 //!
-//! Not every server can list the uploads under a prefix. So an area holds an empty object for each upload, named
-//! after it, and the object `open`, without which a writer takes back what it has just made.
+//! Not every server can list the uploads under a prefix. So each upload is recorded in the staging area as an empty
+//! object that is named after it. The area also holds an object named `open`. A task that finds it missing knows
+//! that the job has ended, and removes what it has just made.
 
+mod client;
 mod failure;
 mod settings;
 mod upload;
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use object_store::aws::AmazonS3;
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::list::PaginatedListOptions;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
-use object_store::{Attribute, Attributes, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use object_store::{Attributes, GetOptions, ObjectStore};
+use percent_encoding::percent_decode_str;
 
+pub(crate) use self::client::S3Bucket;
+use self::client::{MARK, OPEN, UPLOADS, path, unless_missing, upload_memory};
 pub(crate) use self::settings::portable_variables;
 use self::upload::Multipart;
-use super::link::{Failure, within};
-use super::{CHANGED, Entry, Link, Spare, Staged, Store, Upload, below, join, split, together};
+use super::link::{RequestFailure, within};
+use super::{
+    CHANGED, Link, RemoteEntry, RemoteStore, SpareBuffer, StagedUpload, Upload, below, join, split, together,
+};
 use crate::layout::{is_hidden, staging_name};
 
-const MARK: Attribute = Attribute::Metadata(Cow::Borrowed("keyjoin-upload"));
-const OPEN: &str = "open";
-const UPLOADS: &str = "uploads";
-const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%');
-
-pub(crate) struct Bucket {
-    client: AmazonS3,
-    server: String,
-    root: String,
-    upload_memory: u64,
-    link: Link,
-}
-
-fn path(key: &str) -> io::Result<Path> {
-    // Unlike `Path::from`, this escapes nothing.
-    Path::parse(key).map_err(|_| io::Error::other("a key must hold no control character"))
-}
-
-fn file(object: ObjectMeta) -> Entry {
-    let version = object.e_tag.unwrap_or_default();
-    Entry { key: object.location.into(), is_directory: false, len: object.size, version }
-}
-
-fn unless_missing<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
-}
-
-impl Bucket {
-    pub fn new(name: &str, instance_role: bool, memory_limit: u64, link: Link) -> Result<Self, String> {
-        let (client, server) = settings::client(name, instance_role)?;
-        Ok(Self {
-            client,
-            server,
-            root: format!("s3://{name}"),
-            upload_memory: upload::memory(memory_limit),
-            link,
-        })
-    }
-
-    fn failure(&self, error: object_store::Error) -> Failure {
-        failure::failure(&error, &self.server)
-    }
-
-    async fn ask<T, F>(&self, request: impl Fn() -> F) -> io::Result<T>
-    where
-        F: Future<Output = object_store::Result<T>>,
-    {
-        self.ask_within(self.link.patience, request).await
-    }
-
-    async fn ask_within<T, F>(&self, limit: Duration, request: impl Fn() -> F) -> io::Result<T>
-    where
-        F: Future<Output = object_store::Result<T>>,
-    {
-        self.link.retry(limit, || async { request().await.map_err(|error| self.failure(error)) }).await
-    }
-
-    /// What is in a directory under names that begin with `start`. The client drops the `/` at the end of a key,
-    /// so the object that marks a folder looks like an empty file with the folder's key.
-    async fn list(
-        &self,
-        directory: &str,
-        start: &str,
-        mut options: PaginatedListOptions,
-    ) -> io::Result<Vec<Entry>> {
-        let (prefix, mut entries) = (join(directory, start), Vec::new());
-        loop {
-            let page = self.ask(|| self.client.list_paginated(Some(&prefix), options.clone())).await?;
-            entries.extend(page.result.common_prefixes.iter().map(|key| Entry::directory(key.as_ref())));
-            entries.extend(page.result.objects.into_iter().map(file));
-            options.page_token = page.page_token.filter(|token| !token.is_empty());
-            if options.page_token.is_none() || options.max_keys.is_some_and(|most| entries.len() >= most) {
-                return Ok(entries);
-            }
-        }
-    }
-
-    async fn head(&self, key: &str) -> io::Result<Option<Entry>> {
-        let path = path(key)?;
-        Ok(unless_missing(self.ask(|| self.client.head(&path)).await)?.map(file))
-    }
-
-    async fn has_mark(&self, path: &Path, mark: &str) -> bool {
-        let head =
-            self.ask(|| self.client.get_opts(path, GetOptions { head: true, ..Default::default() })).await;
-        head.is_ok_and(|object| object.attributes.get(&MARK).is_some_and(|found| found.as_ref() == mark))
-    }
-
-    /// Copies an object of `len` bytes on the server, which takes longer for a larger one.
-    async fn copy(&self, from: &str, to: &str, len: u64) -> io::Result<()> {
-        let (from, to) = (path(from)?, path(to)?);
-        self.ask_within(self.link.patience * (2 + (len >> 28) as u32), || self.client.copy(&from, &to)).await
-    }
-
-    async fn abort(&self, key: &str, id: &str) -> io::Result<()> {
-        let (path, id) = (path(key)?, id.to_owned());
-        unless_missing(self.ask(|| self.client.abort_multipart(&path, &id)).await).map(drop)
-    }
-
-    /// Removes `made` again, and fails, if its area was closed before it was there to be found.
-    async fn check_open(&self, area: &str, made: &str) -> io::Result<()> {
-        if self.head(&join(area, OPEN)).await?.is_none() {
-            self.remove(vec![made.to_owned()]).await?;
-            return Err(io::Error::other("the job has ended"));
-        }
-        Ok(())
-    }
-
-    async fn enrol(&self, area: &str, file: &Staged) -> io::Result<()> {
-        let within = below(split(area).0, &file.key).expect("an area is in its directory");
-        let [within, id] = [within, &file.id].map(|text| utf8_percent_encode(text, ESCAPED));
-        let record = format!("{area}/{UPLOADS}/{within}/{id}");
-        self.touch(&record).await?;
-        self.check_open(area, &record).await
-    }
-}
-
 #[async_trait]
-impl Store for Bucket {
+impl RemoteStore for S3Bucket {
     fn link(&self) -> &Link {
         &self.link
     }
@@ -164,36 +47,36 @@ impl Store for Bucket {
     }
 
     fn memory_per_upload(&self, memory_limit: u64) -> u64 {
-        upload::memory(memory_limit)
+        upload_memory(memory_limit)
     }
 
-    async fn entry(&self, key: &str) -> io::Result<Option<Entry>> {
+    async fn entry(&self, key: &str) -> io::Result<Option<RemoteEntry>> {
         let object = match key {
-            "" => return Ok(Some(Entry::directory(key))),
+            "" => return Ok(Some(RemoteEntry::directory(key))),
             _ => match self.head(key).await {
                 Ok(Some(file)) if file.len > 0 => return Ok(Some(file)),
                 other => other,
             },
         };
-        // The answer to a listing also says why a request was refused, which that to a HEAD does not.
+        // If both requests fail, the listing's error is reported. Unlike that of a HEAD request, it says why.
         match (
             object,
             self.list(key, "", PaginatedListOptions { max_keys: Some(1), ..Default::default() }).await,
         ) {
-            (_, Ok(within)) if !within.is_empty() => Ok(Some(Entry::directory(key))),
+            (_, Ok(within)) if !within.is_empty() => Ok(Some(RemoteEntry::directory(key))),
             (Ok(Some(empty)), _) => Ok(Some(empty)),
             (object, listing) => listing.and(object),
         }
     }
 
-    async fn children(&self, directory: &str, start: &str) -> io::Result<Vec<Entry>> {
+    async fn children(&self, directory: &str, start: &str) -> io::Result<Vec<RemoteEntry>> {
         let options = PaginatedListOptions { delimiter: Some("/".into()), ..Default::default() };
         let mut entries = self.list(directory, start, options).await?;
         entries.retain(|entry| entry.key != directory);
         Ok(entries)
     }
 
-    async fn descendants(&self, directory: &str) -> io::Result<Vec<Entry>> {
+    async fn descendants(&self, directory: &str) -> io::Result<Vec<RemoteEntry>> {
         // S3 lists every key with the prefix, and no folders. The folders are derived from the keys.
         let mut files = self.list(directory, "", PaginatedListOptions::default()).await?;
         let mut folders = HashSet::new();
@@ -209,11 +92,11 @@ impl Store for Bucket {
         if files.iter().any(|file| file.len > 0 && !file.is_hidden()) {
             files.retain(|file| file.len > 0 || file.is_hidden());
         }
-        files.extend(folders.iter().map(|folder| Entry::directory(folder)));
+        files.extend(folders.iter().map(|folder| RemoteEntry::directory(folder)));
         Ok(files)
     }
 
-    async fn fetch(&self, file: &Entry, range: Range<u64>, spare: Spare) -> io::Result<Vec<u8>> {
+    async fn fetch(&self, file: &RemoteEntry, range: Range<u64>, spare: SpareBuffer) -> io::Result<Vec<u8>> {
         let (path, len) = (path(&file.key)?, (range.end - range.start) as usize);
         let if_match = Some(file.version.clone()).filter(|tag| !tag.is_empty());
         let options = GetOptions { if_match, range: Some(range.into()), ..GetOptions::default() };
@@ -222,20 +105,23 @@ impl Store for Bucket {
             let answer =
                 within(patience, self.client.get_opts(&path, options.clone())).await?.map_err(failure)?;
             if answer.meta.size != file.len {
-                return Err(Failure::Final(CHANGED.into()));
+                return Err(RequestFailure::Final(CHANGED.into()));
             }
             let (mut body, mut bytes) = (answer.into_stream(), spare.take(len));
             while let Some(more) = within(patience, body.try_next()).await?.map_err(failure)? {
                 bytes.extend_from_slice(&more);
             }
-            if bytes.len() == len { Ok(bytes) } else { Err(Failure::Away(ErrorKind::UnexpectedEof.into())) }
+            if bytes.len() == len {
+                Ok(bytes)
+            } else {
+                Err(RequestFailure::Away(ErrorKind::UnexpectedEof.into()))
+            }
         };
         unless_missing(self.link.retry(100 * patience, attempt).await)?.ok_or(CHANGED.into())
     }
 
     async fn touch(&self, key: &str) -> io::Result<()> {
-        let path = path(key)?;
-        self.ask(|| self.client.put(&path, PutPayload::new())).await.map(drop)
+        self.put_empty(key).await
     }
 
     async fn remove(&self, keys: Vec<String>) -> io::Result<()> {
@@ -252,7 +138,7 @@ impl Store for Bucket {
     }
 
     /// An object that cannot be copied gets no backup. Refusing to replace it would make the output unwritable.
-    async fn back_up(&self, file: &Entry, backup: &str) -> io::Result<()> {
+    async fn back_up(&self, file: &RemoteEntry, backup: &str) -> io::Result<()> {
         /// The limit of S3's CopyObject.
         const LARGEST_COPY: u64 = 5 << 30;
         if file.len > LARGEST_COPY {
@@ -264,7 +150,7 @@ impl Store for Bucket {
         }
     }
 
-    async fn restore(&self, file: &Entry, backup: &str) -> io::Result<()> {
+    async fn restore(&self, file: &RemoteEntry, backup: &str) -> io::Result<()> {
         self.copy(backup, &file.key, file.len).await
     }
 
@@ -273,12 +159,12 @@ impl Store for Bucket {
         key: &str,
         area: Option<&str>,
         _replaced: Option<&str>,
-    ) -> io::Result<(Staged, Box<dyn Upload>)> {
+    ) -> io::Result<(StagedUpload, Box<dyn Upload>)> {
         let path = path(key)?;
         let mark = staging_name();
         let attributes = Attributes::from_iter([(MARK, mark.clone())]);
         let id = self.ask(|| self.client.create_multipart_opts(&path, attributes.clone().into())).await?;
-        let file = Staged {
+        let file = StagedUpload {
             key: key.to_owned(),
             area: area.map(str::to_owned),
             id: id.clone(),
@@ -294,13 +180,14 @@ impl Store for Bucket {
         Ok((file, Box::new(Multipart::new(self, path, id))))
     }
 
-    async fn publish(&self, file: &Staged) -> io::Result<()> {
+    async fn publish(&self, file: &StagedUpload) -> io::Result<()> {
         let path = path(&file.key)?;
         let pieces = || file.pieces.iter().map(|tag| PartId { content_id: tag.clone() }).collect();
         // S3 may take minutes to put a large object together.
         let limit = self.link.patience * (2 + file.pieces.len() as u32 / 250);
         match self.ask_within(limit, || self.client.complete_multipart(&path, &file.id, pieces())).await {
-            // An attempt whose answer was lost has ended the upload.
+            // The upload is gone but the object has our tag, so an earlier attempt succeeded and its answer was
+            // lost.
             Err(error) if error.kind() == ErrorKind::NotFound && self.has_mark(&path, &file.mark).await => {}
             completed => drop(completed?),
         }
@@ -310,7 +197,7 @@ impl Store for Bucket {
         }
     }
 
-    async fn discard(&self, file: &Staged) -> io::Result<()> {
+    async fn discard(&self, file: &StagedUpload) -> io::Result<()> {
         self.abort(&file.key, &file.id).await
     }
 
@@ -324,7 +211,7 @@ impl Store for Bucket {
         &self,
         _area: &str,
         _directory: &str,
-        _files: &mut [Staged],
+        _files: &mut [StagedUpload],
     ) -> io::Result<bool> {
         Ok(false)
     }

@@ -9,33 +9,29 @@ use object_store::multipart::MultipartStore;
 use object_store::path::Path;
 use tokio::task::JoinSet;
 
-use super::Bucket;
+use super::client::S3Bucket;
 use crate::remote::Upload;
 
 const MIB: u64 = 1 << 20;
 const MOST_PIECES: usize = 10_000;
 const MOST_UNDER_WAY: usize = 8;
 
-/// The memory for the pieces of one upload, if the process has this memory limit.
-pub(super) fn memory(memory_limit: u64) -> u64 {
-    (memory_limit / 16).clamp(10 * MIB, 1024 * MIB)
-}
-
-/// S3 wants 5 MiB of every piece but the last. They grow so that 10,000 of them hold terabytes.
+/// S3 allows 10,000 pieces, and each but the last must have at least 5 MiB. The size doubles every 500 pieces, so
+/// that an object can hold terabytes.
 fn piece_size(number: usize, memory: u64) -> usize {
     ((5 * MIB) << (number / 500)).min(memory) as usize
 }
 
 pub(super) struct Multipart {
-    bucket: Arc<Bucket>,
+    bucket: Arc<S3Bucket>,
     path: Path,
     id: String,
     filling: Vec<u8>,
-    /// The size at which that is sent, or 0 if no room has been made for it yet.
+    /// The size at which `filling` is sent, or 0 if no buffer has been set aside for it yet.
     size: usize,
     under_way: JoinSet<io::Result<Sent>>,
     bytes_under_way: usize,
-    /// For each piece that has been started, what the server calls it.
+    /// The ETag of each piece. It is empty until the piece's upload has finished.
     tags: Vec<String>,
 }
 
@@ -46,12 +42,12 @@ struct Sent {
 }
 
 impl Multipart {
-    pub fn new(bucket: Arc<Bucket>, path: Path, id: String) -> Self {
+    pub fn new(bucket: Arc<S3Bucket>, path: Path, id: String) -> Self {
         let (filling, under_way) = (Vec::new(), JoinSet::new());
         Self { bucket, path, id, filling, size: 0, under_way, bytes_under_way: 0, tags: Vec::new() }
     }
 
-    /// Waits for a piece, and returns its buffer.
+    /// Waits until one piece has been uploaded, and returns its buffer. None if no upload is under way.
     async fn collect(&mut self) -> io::Result<Option<bytes::Bytes>> {
         let Some(sent) = self.under_way.join_next().await else { return Ok(None) };
         let Sent { number, tag, bytes } = sent??;
@@ -69,7 +65,7 @@ impl Multipart {
         let memory = self.bucket.upload_memory;
         self.size = piece_size(self.tags.len(), memory);
         while self.bytes_under_way + self.size > memory as usize || self.under_way.len() >= MOST_UNDER_WAY {
-            // Using a buffer again spares faulting its pages in.
+            // Reusing a buffer avoids page faults.
             let spare = self.collect().await?.and_then(|bytes| bytes.try_into_mut().ok());
             self.filling = spare.filter(|spare| spare.len() == self.size).map(Vec::from).unwrap_or_default();
         }
@@ -85,7 +81,7 @@ impl Multipart {
         self.bytes_under_way += bytes.len();
         self.size = 0;
         self.under_way.spawn(async move {
-            // How far a request has got cannot be seen, so its time limit grows with its size.
+            // The client does not report a request's progress, so the time limit grows with the piece's size.
             let limit = bucket.link.patience * (1 + (bytes.len() as u64 / (2 * MIB)).min(20) as u32);
             let put = || bucket.client.put_part(&path, &id, number, PutPayload::from(bytes.clone()));
             Ok(Sent { number, tag: bucket.ask_within(limit, put).await?.content_id, bytes })
