@@ -5,7 +5,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from bench.values import HAN, Batch, Ints, scaled
 BATCH_ROWS = 500_000
 
 # Gives a batch's values, one entry per column.
-Fill: TypeAlias = Callable[[Batch], list[pl.Series | Ints]]
+type Fill = Callable[[Batch], list[pl.Series | Ints]]
 
 
 def json_lines(frame: pl.DataFrame, style: Style) -> pl.Series:

@@ -1,7 +1,6 @@
 """Lays results out as Markdown tables."""
 
 import statistics
-from typing import TypeAlias
 
 from bench import summary
 from bench.entrants import MODULE
@@ -14,8 +13,8 @@ from bench.stores import Remote
 
 NOTHING = "-"
 
-Row: TypeAlias = dict[str, str]
-Races: TypeAlias = list[tuple[Job, Result]]
+type Row = dict[str, str]
+type Races = list[tuple[Job, Result]]
 
 
 def table(rows: list[Row]) -> str:

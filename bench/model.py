@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "target" / "bench"
@@ -14,16 +14,16 @@ MIB = 1 << 20
 SMALL = 0.01
 
 # A list of one type is a JSON array, and a dict is a JSON object.
-Type: TypeAlias = "Literal['int', 'decimal', 'date', 'time', 'text'] | list[Type] | dict[str, Type]"
-Columns: TypeAlias = dict[str, Type]
-How: TypeAlias = Literal["inner", "left", "right", "full", "semi", "anti"]
-Relax: TypeAlias = Literal["ignore-case", "numeric"]
-Format: TypeAlias = Literal["csv", "tsv", "hive", "jsonl", "json", "parquet"]
+type Type = Literal["int", "decimal", "date", "time", "text"] | list[Type] | dict[str, Type]
+type Columns = dict[str, Type]
+type How = Literal["inner", "left", "right", "full", "semi", "anti"]
+type Relax = Literal["ignore-case", "numeric"]
+type Format = Literal["csv", "tsv", "hive", "jsonl", "json", "parquet"]
 # How a text file departs from the usual.
-Style: TypeAlias = Literal["plain", "quoted", "crlf", "stray quotes", "gbk", "escaped", "shifting"]
+type Style = Literal["plain", "quoted", "crlf", "stray quotes", "gbk", "escaped", "shifting"]
 # Which columns a peer parses into their types: none, the keys, or all. The schema is always given, so
 # no peer spends time on detecting it.
-Typing: TypeAlias = Literal["text", "typed key", "typed"]
+type Typing = Literal["text", "typed key", "typed"]
 
 FORMATS: dict[str, Format] = {
     ".csv": "csv",
@@ -181,10 +181,7 @@ class Failure:
     detail: str = ""
 
 
-Success = TypeVar("Success")
-
-
-def succeeded(outcome: Success | Failure, who: object) -> Success:
+def succeeded[Success](outcome: Success | Failure, who: object) -> Success:
     if isinstance(outcome, Failure):
         raise BenchError(f"{who}: {outcome.reason}\n{outcome.detail[-3000:]}")
     return outcome

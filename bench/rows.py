@@ -58,7 +58,7 @@ def fingerprint(path: Path) -> Fingerprint | None:
         cells = ", ".join(f'"{name}"' for name in names)
         # A sum, since under XOR a row written twice would cancel itself.
         rows, checksum = query(f"SELECT count(*), coalesce(sum(hash({cells})), 0) FROM {source}", path)
-    except (duckdb.Error, ValueError):
+    except duckdb.Error, ValueError:
         return None
     return Fingerprint([f"{name} {columns[name]}" for name in names], rows, checksum)
 

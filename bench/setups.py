@@ -1,10 +1,10 @@
 """The ways in which each peer is tried. Those named for a job won a `--search` on it."""
 
-from typing import TypeAlias, get_args
+from typing import get_args
 
 from bench.model import Job, Setup, Typing
 
-Setups: TypeAlias = dict[str, list[Setup]]
+type Setups = dict[str, list[Setup]]
 
 TWEAKS = {"duckdb": "written order", "polars": "build side given", "chdb": "one hash table"}
 LOW_MEMORY_TWEAKS = ["small buffers", "one thread"]
@@ -75,4 +75,7 @@ def candidates(peer: str, job: Job, *, search: bool) -> list[Setup]:
     if not search:
         return declared
     tweaks = LOW_MEMORY_TWEAKS if job.memory_mib else [TWEAKS[peer]]
-    return [*declared, *(Setup(typing, tweak) for typing in get_args(Typing) for tweak in [None, *tweaks])]
+    return [
+        *declared,
+        *(Setup(typing, tweak) for typing in get_args(Typing.__value__) for tweak in [None, *tweaks]),
+    ]

@@ -73,7 +73,7 @@ def on_store(binary: Path, job: Job, scale: float, rounds: int, name: str, store
 
 
 def remotes(binary: Path, jobs: list[Job], scale: float, rounds: int) -> Iterator[Remote]:
-    if subprocess.run([ROOT / "cluster" / "install"]).returncode != 0:
+    if subprocess.run([ROOT / "tests" / "cluster" / "install"]).returncode != 0:
         raise BenchError("the servers did not install")
     # These find their programs when they are imported.
     from cluster.servers.hadoop import Hdfs

@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from string import ascii_uppercase
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Ints: TypeAlias = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 # Makes a key of each row number.
-Key: TypeAlias = Callable[[Ints], pl.Series]
+type Key = Callable[[Ints], pl.Series]
 
 SURNAMES = "王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹"
 GIVEN = "伟芳娜敏静丽强磊军洋勇艳杰娟涛明超秀霞平刚桂英华玉兰婷雪梅鹏"

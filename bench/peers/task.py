@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from bench.clock import repeatedly
 from bench.model import (
@@ -25,7 +25,7 @@ from bench.model import (
     split_pair,
 )
 
-Codec: TypeAlias = Literal["gzip", "zstd"]
+type Codec = Literal["gzip", "zstd"]
 # By extension, the codecs and the levels at which the peers' files come out the size of keyjoin's.
 CODECS: dict[str, tuple[Codec, int]] = {".gz": ("gzip", 2), ".zst": ("zstd", 1)}
 # What a right name that the left has too gets.
@@ -59,7 +59,7 @@ class Side:
     url: str | None = None
 
     @staticmethod
-    def of(table: Table, job: Job, scale: float, setup: Setup) -> "Side":
+    def of(table: Table, job: Job, scale: float, setup: Setup) -> Side:
         path = table.path(scale)
         keys = {key for _, on in job.rights for pair in key_pairs(on) for key in pair}
         typed, typed_keys = is_typed(table, job, setup), has_typed_keys(job, setup)
@@ -121,7 +121,7 @@ class Task:
     url: str | None = None
 
     @staticmethod
-    def of(job: Job, scale: float, setup: Setup) -> "Task":
+    def of(job: Job, scale: float, setup: Setup) -> Task:
         steps = [
             Step(Side.of(table, job, scale, setup), *zip(*key_pairs(on), strict=True))
             for table, on in job.rights
@@ -146,7 +146,7 @@ class Task:
         )
 
     @staticmethod
-    def receive() -> "Task":
+    def receive() -> Task:
         task: Task = pickle.load(sys.stdin.buffer)
         return task
 
@@ -161,7 +161,7 @@ class Task:
     def joins_by_name(self, step: Step) -> bool:
         return step.left_keys == step.right_keys and not (self.relax or self.asof)
 
-    def through_pipes(self, work: Callable[["Task"], None]) -> None:
+    def through_pipes(self, work: Callable[[Task], None]) -> None:
         """Has one `cat` feed the left to `work`, and another take its output."""
         with (
             self.output.open("xb") as output,
@@ -172,7 +172,7 @@ class Task:
             source, target = (Path(f"/dev/fd/{end.fileno()}") for end in (feeder.stdout, taker.stdin))
             work(replace(self, left=replace(self.left, path=source), output=target))
 
-    def time(self, work: Callable[["Task"], None]) -> None:
+    def time(self, work: Callable[[Task], None]) -> None:
         """Prints the seconds that `work` takes, and its processor time, for the parent to read."""
         run = repeatedly(
             lambda: self.through_pipes(work) if self.piped else work(self), self.output, self.repeats

@@ -10,14 +10,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cluster.servers.hadoop import Hdfs
 from cluster.servers.process import PATIENCE_SECONDS
 from cluster.servers.s3 import S3
 
 KEYJOIN = os.environ["KEYJOIN"]
-Found = TypeVar("Found")
 Row = tuple[str, ...]
 # Tests have cells longer than a split.
 csv.field_size_limit(1 << 30)
@@ -55,7 +54,7 @@ def counts(report: Any) -> list[object]:
     return [report["strategy"], report["rows_out"], *numbers]
 
 
-def wait_for(find: Callable[[], Found]) -> Found:
+def wait_for[Found](find: Callable[[], Found]) -> Found:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (found := find()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -112,7 +111,7 @@ class Join:
     def running(self) -> bool:
         return self.child is not None and self.child.poll() is None
 
-    def wait_for(self, find: Callable[[], Found]) -> Found:
+    def wait_for[Found](self, find: Callable[[], Found]) -> Found:
         """Waits for something that must happen while the join runs."""
 
         def find_in_time() -> Found:

@@ -7,6 +7,7 @@ ROOT = Path(__file__).resolve().parents[3]
 TOOLS = Path(os.environ.get("CLUSTER_TOOLS", ROOT / "target" / "cluster"))
 HADOOP_JARS = TOOLS / "hadoop"
 MINIO = TOOLS / "minio" / "bin" / "minio"
+OLD_NODE = TOOLS / "old-node"
 VENV = ROOT / "target" / "interop" / "venv"
 PYTHON = VENV / "bin" / "python"
 SPARK_HOME = next(VENV.glob("lib/python*/site-packages/pyspark"))
