@@ -3,7 +3,6 @@
 import re
 import textwrap
 
-from keyjoin._arguments import COLUMNS, KEYS, PATHS, SETTINGS, is_per_right
 from keyjoin._options import Option, in_keywords, options
 
 # These are functions of their own, or Python has its own way.
@@ -13,11 +12,12 @@ JOIN_ONLY = {
     *("output", "to", "output_delimiter", "no_output_header", "compress", "overwrite"),
     *("cluster", "spark_conf", "split_size"),
 }
+# The type of a keyword, by what the command's help calls its value.
 TYPES = {
-    **dict.fromkeys(PATHS, "Path"),
-    **dict.fromkeys(KEYS, "Keys"),
-    **dict.fromkeys(COLUMNS, "Columns"),
-    SETTINGS: "Mapping[str, str | float | bool]",
+    **dict.fromkeys(["PATH", "FILE", "DIR"], "Path"),
+    **dict.fromkeys(["KEYS", "T[=T]", "L=R"], "Keys"),
+    **dict.fromkeys(["COLUMNS", "A,B,C"], "Columns"),
+    "KEY=VALUE": "Mapping[str, str | float | bool]",
     "N": "int",
     "SIZE": "int | str",
     "SHARE": "float | str",
@@ -28,11 +28,16 @@ OPENING = '''"""python/keywords.py writes these keywords from the command's defi
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypedDict
 
 from keyjoin._arguments import Columns, Keys, Path
 
 '''
+
+
+def is_per_right(keyword: str) -> bool:
+    """Whether an option can have a value for each right input."""
+    return keyword in ("on", "asof", "how") or keyword.startswith(("right_", "unmatched_"))
 
 
 def alias(keyword: str) -> str:
@@ -57,7 +62,7 @@ def source() -> str:
     choices = {
         alias(name): option.choices for name, option in kept.items() if option.value and option.choices
     }
-    aliases = "".join(f"{name}: TypeAlias = Literal{words}\n" for name, words in choices.items())
+    aliases = "".join(f"type {name} = Literal{words}\n" for name, words in choices.items())
     return (
         OPENING
         + aliases.replace("'", '"')

@@ -1,17 +1,9 @@
-"""The `keyjoin` command."""
+"""`python -m keyjoin` runs the `keyjoin` command."""
 
-import signal
+import os
 import sys
 
-from keyjoin import _native
-
-
-def main() -> int:
-    # The command handles Ctrl-C itself, unless it was ignored from the start.
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.run_command(sys.argv[1:])
-
+from keyjoin._command import installed_command
 
 if __name__ == "__main__":
-    sys.exit(main())
+    os.execvp(installed_command() or "keyjoin", ["keyjoin", *sys.argv[1:]])

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import NoReturn, Unpack
 
 from keyjoin import _native
-from keyjoin._arguments import Path, arguments
+from keyjoin._arguments import Path, request
 from keyjoin._errors import Error, JoinWarning, translated, translating
 from keyjoin._keywords import JoinOptions, ScanOptions
 from keyjoin._report import Report, report_of
@@ -15,10 +15,10 @@ from keyjoin._report import Report, report_of
 
 def join(left: Path, *rights: Path, **options: Unpack[JoinOptions]) -> Report:
     """Joins `left` with each right input in turn, and writes to `output`, else to standard output."""
-    given = arguments("join", [left, *rights], options, JoinOptions.__optional_keys__)
     if options.get("output") in (None, "-") and sys.stdout:
         sys.stdout.flush()
     with translating():
+        given = request("join", left, rights, options, JoinOptions.__optional_keys__)
         report = report_of(_native.join(given))
     for warning in report.warnings:
         warnings.warn(warning, JoinWarning, stacklevel=2)
@@ -28,7 +28,7 @@ def join(left: Path, *rights: Path, **options: Unpack[JoinOptions]) -> Report:
 def explain(left: Path, *rights: Path, **options: Unpack[JoinOptions]) -> str:
     """Says what `join` would do: the formats found, the keys, the strategy and the output's columns."""
     with translating():
-        return _native.explain(arguments("explain", [left, *rights], options, JoinOptions.__optional_keys__))
+        return _native.explain(request("explain", left, rights, options, JoinOptions.__optional_keys__))
 
 
 def raise_on_return(interrupt: BaseException, frame: FrameType | None) -> None:
@@ -100,8 +100,8 @@ def scan(left: Path, *rights: Path, **options: Unpack[ScanOptions]) -> Scan:
 
     It opens the inputs and finds the columns. The rows are joined as they are read.
     """
-    inputs, caller = [left, *rights], sys._getframe(1)
-    given = arguments("scan", inputs, options, ScanOptions.__optional_keys__)
+    caller = sys._getframe(1)
     with translating():
-        opened = _native.open_scan(given, not any(map(is_pipe, inputs)))
+        given = request("scan", left, rights, options, ScanOptions.__optional_keys__)
+        opened = _native.open_scan(given, not any(map(is_pipe, [left, *rights])))
     return Scan(opened, (caller.f_code.co_filename, caller.f_lineno))

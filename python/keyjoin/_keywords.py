@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypedDict
 
 from keyjoin._arguments import Columns, Keys, Path
 
-How: TypeAlias = Literal["inner", "left", "right", "full", "outer", "semi", "anti"]
-Keep: TypeAlias = Literal["first", "last"]
-Direction: TypeAlias = Literal["backward", "forward", "nearest"]
-To: TypeAlias = Literal["csv", "tsv", "jsonl", "json", "hive", "parquet"]
-Compress: TypeAlias = Literal["gzip", "gz", "zstd", "zst"]
-Validate: TypeAlias = Literal["1:1", "m:1", "1:m"]
-Strategy: TypeAlias = Literal["auto", "map-side", "reduce-side"]
-Format: TypeAlias = Literal["csv", "tsv", "jsonl", "json", "hive", "parquet", "xlsx"]
+type How = Literal["inner", "left", "right", "full", "outer", "semi", "anti"]
+type Keep = Literal["first", "last"]
+type Direction = Literal["backward", "forward", "nearest"]
+type To = Literal["csv", "tsv", "jsonl", "json", "hive", "parquet"]
+type Compress = Literal["gzip", "gz", "zstd", "zst"]
+type Validate = Literal["1:1", "m:1", "1:m"]
+type Strategy = Literal["auto", "map-side", "reduce-side"]
+type Format = Literal["csv", "tsv", "jsonl", "json", "hive", "parquet", "xlsx"]
 
 
 class ScanOptions(TypedDict, total=False):

@@ -19,7 +19,7 @@ class Option(NamedTuple):
 @functools.cache
 def options() -> dict[str, Option]:
     """By keyword."""
-    return {fields[0].replace("-", "_"): Option(*fields) for fields in _native.options()}
+    return {fields[0].replace("-", "_"): Option(*fields) for fields in _native.describe_options()}
 
 
 # Text in double quotes is the user's own.

@@ -34,7 +34,7 @@ class Counts(NamedTuple):
     """For a right input, keys that repeat. None if rows that could not match were not looked at."""
     commonest_unmatched: list[UnmatchedKey]
     """For a left input, the keys that went unmatched most often."""
-    probed: "Counts | None"
+    probed: Counts | None
     """For one of several right inputs, the rows that were looked up in it."""
 
 

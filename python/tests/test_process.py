@@ -1,5 +1,6 @@
 """Signals, threads, forks and memory, and the command that comes with the package."""
 
+import importlib.metadata
 import multiprocessing
 import os
 import signal
@@ -103,15 +104,14 @@ def test_a_fork_can_join_and_read_its_parents_scan():
     assert (child.exitcode, len(pa.table(rows))) == (22, 2)
 
 
-def test_the_extension_loads_without_the_package():
-    script = f"""
-import importlib.util, shutil, sys
-spec = importlib.util.spec_from_file_location("_native", shutil.copy({keyjoin._native.__file__!r}, "."))
-module = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(module)
-print(module.serve_task.__name__, "keyjoin" in sys.modules)
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "serve_task False\n"
+def test_the_command_is_an_executable_that_needs_no_python():
+    assert COMMAND.read_bytes().startswith(b"\x7fELF")
+    assert b"python" not in subprocess.check_output(["ldd", COMMAND])
+
+
+def test_python_m_runs_the_command_of_the_packages_version():
+    printed = subprocess.check_output([sys.executable, "-m", "keyjoin", "--version"], env={"PATH": ""})
+    assert printed.decode() == f"keyjoin {importlib.metadata.version('keyjoin')}\n"
 
 
 @pytest.mark.parametrize(

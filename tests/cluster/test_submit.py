@@ -5,7 +5,7 @@ import sys
 
 from cluster import processes
 from cluster.joins import KEYJOIN, as_csv, assert_same_table, wait_for
-from cluster.servers.installed import ROOT, VENV
+from cluster.servers.installed import OLD_NODE, ROOT, VENV
 from cluster.storage import files_under
 from cluster.tables import ORDERS_BY_CUSTOMER, put_shop
 
@@ -70,6 +70,18 @@ def test_pip_install_pyspark_is_enough(tmp_path, monkeypatch):
     parts = [part.read_bytes() for part in (tmp_path / "out").glob("part-*")]
     assert_same_table(parts, subprocess.check_output(SHOP_JOIN))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bin", "out"]
+
+
+def test_a_cluster_with_python_3_8_and_spark_3(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_HOME", str(OLD_NODE / "lib" / "python3.8" / "site-packages" / "pyspark"))
+    monkeypatch.setenv("PYSPARK_PYTHON", str(OLD_NODE / "bin" / "python3.8"))
+    monkeypatch.setenv("JAVA_HOME", str(OLD_NODE / "lib" / "jvm"))
+
+    options = ["-o", "out/", "--cluster", "local[2]", "--strategy", "reduce-side"]
+    subprocess.run([*SHOP_JOIN, *options], cwd=tmp_path, check=True)
+
+    parts = [part.read_bytes() for part in (tmp_path / "out").glob("part-*")]
+    assert_same_table(parts, subprocess.check_output(SHOP_JOIN))
 
 
 def test_without_spark_it_says_what_to_install(tmp_path):

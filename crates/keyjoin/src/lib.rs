@@ -24,6 +24,8 @@ pub mod command;
 mod custom;
 mod input;
 mod join;
+#[doc(hidden)]
+pub mod parse;
 
 pub use keyjoin_engine::custom::{CallResult, Key, Out, Row, Rows};
 pub use keyjoin_engine::{

@@ -1,76 +1,46 @@
-//! `keyjoin._native`: the command, and joins that are given by the command's arguments. The package around it,
-//! in `python/keyjoin`, turns keywords into those. A cluster's executors load this module without the package.
+//! `keyjoin._native`: runs joins for the package in `python/keyjoin`, which adds the types of reports and errors.
 
 mod failure;
 mod job;
+mod keywords;
+mod options;
 mod scan;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-
-use keyjoin::command::{self, ThisBuild};
-use keyjoin::{Error, Join, Options, Program};
+use keyjoin::{Error, Join, command};
 use pyo3::prelude::*;
 
 use self::job::Job;
-
-fn this_build(module: &Bound<PyModule>) -> PyResult<ThisBuild> {
-    let python: Option<PathBuf> = module.py().import("sys")?.getattr("executable")?.extract()?;
-    Ok(ThisBuild {
-        program: Program::PythonModule(module.filename()?.extract()?),
-        // An embedded Python may not know its own.
-        python: python.filter(|python| !python.as_os_str().is_empty()),
-    })
-}
-
-fn parse(module: &Bound<PyModule>, arguments: &[OsString]) -> PyResult<Options> {
-    let options = command::options(arguments, this_build(module)?).map_err(failure::raised)?;
-    // No shell can have expanded a glob.
-    Ok(Options { one_key_for_all: false, ..options })
-}
+use self::options::Request;
 
 /// Runs a join, and returns its report as JSON.
 fn reported(join: Join) -> Result<String, Error> {
     join.run().map(|report| serde_json::to_string(&report).expect("a report is plain data"))
 }
 
-/// Runs the command, taking the whole process over, and returns its exit status.
-#[pyfunction(pass_module)]
-fn run_command(module: &Bound<PyModule>, arguments: Vec<OsString>) -> PyResult<u8> {
-    let build = this_build(module)?;
-    Ok(module.py().detach(|| command::main(arguments, build)))
-}
-
-/// Runs a cluster's task, taking the whole process over, and returns its exit status.
-#[pyfunction]
-fn serve_task(py: Python) -> u8 {
-    py.detach(command::serve_task)
-}
-
 /// Runs a join, and returns its report as JSON.
-#[pyfunction(pass_module)]
-fn join(module: &Bound<PyModule>, arguments: Vec<OsString>) -> PyResult<String> {
-    Job::start(parse(module, &arguments)?, reported)?.finish(module.py())
+#[pyfunction]
+fn join(py: Python, request: &Request) -> PyResult<String> {
+    Job::start(request.0.clone(), reported)?.finish(py)
 }
 
 /// Says what a join would do.
-#[pyfunction(pass_module)]
-fn explain(module: &Bound<PyModule>, arguments: Vec<OsString>) -> PyResult<String> {
-    Job::start(parse(module, &arguments)?, Join::explain)?.finish(module.py())
+#[pyfunction]
+fn explain(py: Python, request: &Request) -> PyResult<String> {
+    Job::start(request.0.clone(), Join::explain)?.finish(py)
 }
 
 /// Opens a join's inputs and finds its columns.
-#[pyfunction(pass_module)]
-fn open_scan(module: &Bound<PyModule>, arguments: Vec<OsString>, repeatable: bool) -> PyResult<scan::Scan> {
-    scan::Scan::open(module.py(), parse(module, &arguments)?, repeatable)
+#[pyfunction]
+fn open_scan(py: Python, request: &Request, repeatable: bool) -> PyResult<scan::Scan> {
+    scan::Scan::open(py, request.0.clone(), repeatable)
 }
 
 /// An option's name, the name of its value if it takes one, whether it may be repeated, its choices and its help.
 type Described = (String, Option<String>, bool, Vec<String>, String);
 
-/// The command's options.
+/// Describes the command's options. The package's type hints and the keywords in its messages come from this.
 #[pyfunction]
-fn options() -> Vec<Described> {
+fn describe_options() -> Vec<Described> {
     let command = command::definition();
     let described = command.get_arguments().filter_map(|arg| {
         let value = arg.get_value_names().and_then(<[_]>::first).map(ToString::to_string);
@@ -88,7 +58,7 @@ fn options() -> Vec<Described> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{explain, failure::Failure, join, open_scan, options, run_command, scan::Scan, serve_task};
+    use super::{Request, describe_options, explain, failure::Failure, join, open_scan, scan::Scan};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

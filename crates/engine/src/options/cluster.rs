@@ -16,7 +16,7 @@ pub struct Cluster {
     /// What is shipped to the executors.
     #[serde(skip)]
     pub program: Program,
-    /// The Python that runs Spark's driver, and whose `pyspark` is used if no other Spark is found.
+    /// If no other Spark is found, this Python's `pyspark` is used, and this Python runs its driver.
     #[serde(skip)]
     pub python: Option<PathBuf>,
 }
@@ -29,6 +29,4 @@ pub enum Program {
     OnPath,
     /// A `keyjoin` command.
     Command(PathBuf),
-    /// The Python package's extension module, `_native`, whose `serve_task()` runs a task.
-    PythonModule(PathBuf),
 }

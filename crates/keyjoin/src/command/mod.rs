@@ -1,33 +1,21 @@
-//! The `keyjoin` command: translates arguments in, and progress, report and errors out. Both the executable
-//! and the Python package run it.
+//! The `keyjoin` command: translates arguments in, and progress, report and errors out.
 
 mod args;
 mod help;
 mod process;
 mod terminal;
 
-use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
 
 pub use clap::ArgAction;
 
 use self::args::Args;
 pub use self::args::definition;
-use crate::{Error, Join, Options, Program};
-
-/// The build of keyjoin that is running, which a cluster's executors must run too.
-#[derive(Clone, Debug)]
-pub struct ThisBuild {
-    /// Its file.
-    pub program: Program,
-    /// The Python that it runs in, if any.
-    pub python: Option<PathBuf>,
-}
+use crate::{Error, Join};
 
 /// Runs the command, taking the whole process over, and returns its exit status.
-pub fn main(arguments: Vec<OsString>, build: ThisBuild) -> u8 {
+pub fn main(arguments: Vec<OsString>) -> u8 {
     if arguments.first().is_some_and(|first| first == keyjoin_engine::TASK_OPTION) {
         return serve_task();
     }
@@ -37,7 +25,7 @@ pub fn main(arguments: Vec<OsString>, build: ThisBuild) -> u8 {
     };
     let ended = match help::generated(&matches) {
         Some(text) => terminal::print_text(&text),
-        None => Args::new(matches).and_then(|args| run(&args, build)),
+        None => Args::new(matches).and_then(|args| run(&args)),
     };
     process::end_if_signalled();
     let _ = std::io::stdout().flush();
@@ -57,22 +45,14 @@ pub fn main(arguments: Vec<OsString>, build: ThisBuild) -> u8 {
 }
 
 /// Runs a cluster's task, taking the whole process over, and returns its exit status.
-pub fn serve_task() -> u8 {
+fn serve_task() -> u8 {
     process::tune_allocator(None);
     process::prepare(None);
     keyjoin_engine::serve_task()
 }
 
-/// The options that the command's arguments stand for.
-pub fn options(arguments: &[OsString], build: ThisBuild) -> Result<Options, Error> {
-    // Building the definition takes a third of a small join's time, so each thread keeps its own.
-    thread_local!(static DEFINITION: RefCell<clap::Command> = RefCell::new(definition()));
-    let matches = DEFINITION.with_borrow_mut(|command| command.try_get_matches_from_mut(arguments));
-    Args::new(matches.map_err(args::mistake)?)?.options(build)
-}
-
-fn run(args: &Args, build: ThisBuild) -> Result<(), Error> {
-    let options = args.options(build)?;
+fn run(args: &Args) -> Result<(), Error> {
+    let options = args.options()?;
     let join = Join::from(options.clone());
     process::tune_allocator(options.memory);
     process::prepare(options.cluster.is_some().then(|| join.progress()));

@@ -1,7 +1,7 @@
 """keyjoin's Spark driver. It runs the coordinator's rounds of tasks, and knows nothing of what they do.
 
 Requests and replies are lines of JSON (mod.rs). A task is a process that speaks in frames (task/process.rs).
-This runs on whatever Python the cluster has, and needs nothing but pyspark.
+This runs on the cluster's Python, which may be as old as 3.8, and needs nothing but pyspark.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from typing import IO, Any, List
 
 from pyspark import Accumulator, AccumulatorParam, SparkConf, SparkContext, SparkFiles
 
@@ -30,18 +30,11 @@ MIB = 1 << 20
 STOP_SECONDS = 60
 # What a Python worker holds of a shuffle, beside the task's own memory.
 WORKER_MEMORY = 256 * MIB
-LOAD_MODULE = """
-import importlib.util, sys
-spec = importlib.util.spec_from_file_location("_native", sys.argv[1])
-module = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(module)
-sys.exit(module.serve_task())
-"""
 # A task's message is wrapped in traces on its way, and any character in it could be taken for part of one.
 FAILURE = re.compile(r"keyjoin-failure:([A-Za-z0-9+/=]+):")
 
 
-class Forwarder(list[str]):
+class Forwarder(List[str]):
     """The driver's value of the accumulator: it passes manifests on as their tasks succeed."""
 
     def __init__(self, forward: Callable[[str], None]) -> None:
@@ -52,7 +45,7 @@ class Forwarder(list[str]):
             self.forward(manifest)
 
 
-class Manifests(AccumulatorParam[list[str]]):
+class Manifests(AccumulatorParam[List[str]]):
     def zero(self, value: list[str]) -> list[str]:
         return []
 
@@ -66,14 +59,11 @@ class Program:
 
     def __init__(self, start: dict[str, Any], manifests: Accumulator[list[str]]) -> None:
         self.name = os.path.basename(start["program"])
-        self.is_module = start["is_module"]
         self.environment = dict(start["environment"])
         self.manifests = manifests
 
     def launch(self, path: str, errors: IO[bytes]) -> subprocess.Popen[bytes]:
-        command = (
-            [sys.executable, "-I", "-c", LOAD_MODULE, path] if self.is_module else [path, "--cluster-task"]
-        )
+        command = [path, "--cluster-task"]
         environment = {**os.environ, **self.environment}
         # Spark's own scratch space is sized for shuffles, and cleaned up after the application.
         environment["TMPDIR"] = os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0]

@@ -18,6 +18,8 @@ const DRIVER: &str = include_str!("driver.py");
 pub(super) struct Launcher {
     cluster: Cluster,
     spark_submit: PathBuf,
+    /// The Python whose `pyspark` is the Spark in use. Any other Spark chooses its own Python.
+    python: Option<PathBuf>,
     program: PathBuf,
 }
 
@@ -43,31 +45,28 @@ impl Launcher {
                 .stdin(Stdio::null())
                 .output()
                 .ok()?;
-            in_home(String::from_utf8(found.stdout).ok().filter(|_| found.status.success())?.into())
+            let home = String::from_utf8(found.stdout).ok().filter(|_| found.status.success())?;
+            Some((in_home(home.into())?, cluster.python.clone()))
         };
-        let spark_submit = std::env::var_os("SPARK_HOME")
+        let (spark_submit, python) = std::env::var_os("SPARK_HOME")
             .and_then(|home| in_home(home.into()))
             .or_else(|| which::which("spark-submit").ok())
+            .map(|spark_submit| (spark_submit, None))
             .or_else(of_pyspark)
             .ok_or_else(|| Error::Cluster("--cluster needs spark-submit, which is neither in $SPARK_HOME/bin nor on the PATH; pip install pyspark provides it".to_owned()))?;
         let program = match &cluster.program {
-            Program::Command(path) | Program::PythonModule(path) => path.clone(),
+            Program::Command(path) => path.clone(),
             Program::OnPath => which::which("keyjoin")
                 .map_err(|error| broken("find the keyjoin command, to ship it to the cluster", error))?,
         };
-        Ok(Self { cluster: cluster.clone(), spark_submit, program })
-    }
-
-    pub fn ships_module(&self) -> bool {
-        matches!(self.cluster.program, Program::PythonModule(_))
+        Ok(Self { cluster: cluster.clone(), spark_submit, python, program })
     }
 
     /// Starts a driver that will connect to `port` and send `token`.
     pub fn launch(&self, port: u16, token: &str) -> Result<Running, Error> {
         let folder = private_folder(&std::env::temp_dir())?;
         let driver = folder.path().join("keyjoin_driver.py");
-        let program =
-            folder.path().join(if self.ships_module() { "keyjoin-program.so" } else { "keyjoin-program" });
+        let program = folder.path().join("keyjoin-program");
         let start = || {
             std::fs::write(&driver, DRIVER)?;
             std::fs::copy(&self.program, &program)?;
@@ -83,7 +82,7 @@ impl Launcher {
     }
 
     fn command(&self, driver: &Path, log: &File) -> std::io::Result<Command> {
-        let Cluster { master, spark_conf, python, .. } = &self.cluster;
+        let Cluster { master, spark_conf, .. } = &self.cluster;
         let mut command = Command::new(&self.spark_submit);
         command.args(["--master", master, "--deploy-mode", "client"]);
         for (name, value) in spark_conf {
@@ -93,7 +92,7 @@ impl Launcher {
         // The executors of a local master are on this machine, and Spark wants one version of Python throughout.
         let variable = if master.starts_with("local") { "PYSPARK_PYTHON" } else { "PYSPARK_DRIVER_PYTHON" };
         let is_chosen = ["PYSPARK_PYTHON", variable].iter().any(|name| std::env::var_os(name).is_some());
-        command.envs(python.iter().filter(|_| !is_chosen).map(|python| (variable, python)));
+        command.envs(self.python.iter().filter(|_| !is_chosen).map(|python| (variable, python)));
         // Ctrl-C is for the coordinator, which stops the application in good order.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);

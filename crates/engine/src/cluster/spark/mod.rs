@@ -30,13 +30,7 @@ pub(crate) struct Spark {
 #[derive(Serialize)]
 #[serde(tag = "do", rename_all = "lowercase")]
 enum Request<'a> {
-    Start {
-        program: &'a std::path::Path,
-        is_module: bool,
-        memory: u64,
-        threads: usize,
-        environment: &'a [(String, String)],
-    },
+    Start { program: &'a std::path::Path, memory: u64, threads: usize, environment: &'a [(String, String)] },
     Run(&'a Round),
     Cancel,
 }
@@ -134,7 +128,7 @@ impl Host for Spark {
         getrandom::fill(&mut random).map_err(|error| broken("make a token for Spark's driver", error))?;
         let token = format!("{:032x}", u128::from_le_bytes(random));
         let running = self.running.insert(self.launcher.launch(port, &token)?);
-        let (program, is_module) = (running.program.clone(), self.launcher.ships_module());
+        let program = running.program.clone();
 
         let (connections, connected) = sync_channel(1);
         self.driver = Some(self.wait(progress, |_| {
@@ -144,7 +138,7 @@ impl Host for Spark {
             }
             connected.recv_timeout(TICK).ok()
         })?);
-        self.request(&Request::Start { program: &program, is_module, memory, threads, environment })?;
+        self.request(&Request::Start { program: &program, memory, threads, environment })?;
         match self.reply(progress)? {
             Reply::Slots(slots) => {
                 self.has_started = true;

@@ -1,19 +1,20 @@
 //! The command line as typed, and its translation into the engine's options.
 
 mod per_input;
-mod values;
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Parser};
 use keyjoin_engine::{
     Cluster, ColumnOptions, Compression, Destination, Direction, Error, Format, How, Keep, KeyOptions,
-    Options, OutputOptions, Right, Source, Strategy, Validate,
+    Options, OutputOptions, Program, Strategy, Validate,
 };
 
-use self::per_input::{InputArgs, Nth};
-use super::{ThisBuild, help};
+use super::help;
+use crate::parse::Inputs;
+use crate::parse::values::{self, Choices};
 
 const USAGE: &str = "keyjoin LEFT RIGHT [RIGHT...] --on KEYS [OPTIONS]
        keyjoin DIR --right-files GLOB --on KEYS [OPTIONS]";
@@ -57,10 +58,10 @@ struct JoinArgs {
     #[arg(long, value_name = "KEYS")]
     on: Vec<String>,
     /// inner (default), left, right, full, semi or anti
-    #[arg(long, value_name = "KIND", value_parser = values::how(), hide_possible_values = true)]
+    #[arg(long, value_name = "KIND", value_parser = one_of(values::HOW), hide_possible_values = true)]
     how: Vec<How>,
     /// Use one row of each right key that repeats
-    #[arg(long, value_name = "WHICH", value_parser = values::keep())]
+    #[arg(long, value_name = "WHICH", value_parser = one_of(values::KEEP))]
     keep: Option<Keep>,
     /// The right side is those of LEFT's files whose name matches
     #[arg(long, value_name = "GLOB", conflicts_with = "rights")]
@@ -83,7 +84,7 @@ struct JoinArgs {
     #[arg(long, value_name = "T[=T]")]
     asof: Vec<String>,
     /// Where --asof looks [default: backward]
-    #[arg(long, value_parser = values::direction())]
+    #[arg(long, value_parser = one_of(values::DIRECTION))]
     direction: Option<Direction>,
     /// How far --asof looks: a number, or a duration such as 5m
     #[arg(long, value_name = "DISTANCE")]
@@ -103,7 +104,7 @@ struct OutputArgs {
     #[arg(long, value_name = "L=R")]
     replace: Option<String>,
     /// The format [default: by the output's extension, else the left's]
-    #[arg(long, value_name = "FORMAT", value_parser = values::output_format())]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of(values::OUTPUT_FORMAT))]
     to: Option<Format>,
     /// What to write for a missing side's cells [default: empty in CSV, absent in JSON]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -121,7 +122,7 @@ struct OutputArgs {
     #[arg(long)]
     no_output_header: bool,
     /// Compress [default: by the output's extension]
-    #[arg(long, value_name = "CODEC", value_parser = values::compression())]
+    #[arg(long, value_name = "CODEC", value_parser = one_of(values::COMPRESSION))]
     compress: Option<Compression>,
     /// Replace an earlier job's files in DIR/
     #[arg(long)]
@@ -135,7 +136,7 @@ struct OutputArgs {
 #[command(next_help_heading = "What happened")]
 struct CheckArgs {
     /// Fail if a key repeats on a 1 side
-    #[arg(long, value_name = "RULE", value_parser = values::validate())]
+    #[arg(long, value_name = "RULE", value_parser = one_of(values::VALIDATE))]
     validate: Option<Validate>,
     /// Fail if a smaller share of left rows matched, such as 99%
     #[arg(long, value_name = "SHARE", value_parser = values::percentage)]
@@ -161,7 +162,7 @@ struct RunningArgs {
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     memory: Option<u64>,
     /// Hold the right side in memory, or partition both on disk [default: auto]
-    #[arg(long, value_parser = values::strategy())]
+    #[arg(long, value_parser = one_of(values::STRATEGY))]
     strategy: Option<std::option::Option<Strategy>>,
     /// The most threads to use [default: all cores; on a cluster, 1 for each task]
     #[arg(long, value_name = "N")]
@@ -188,8 +189,19 @@ pub fn definition() -> Command {
     help::add_to(per_input::add_to(Args::command()))
 }
 
-/// The library's account of a mistake, without its advice on usage.
-pub fn mistake(error: clap::Error) -> Error {
+fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.words())
+        .map(move |word| choices.find(&word).expect("clap has checked it"))
+}
+
+/// The Python of the virtual environment that pip has installed the command into, if it has.
+fn python_beside(command: &Path) -> Option<PathBuf> {
+    let environment = command.parent()?.parent()?;
+    environment.join("pyvenv.cfg").exists().then(|| command.with_file_name("python"))
+}
+
+/// Clap's description of a mistake, without its advice on usage.
+fn mistake(error: clap::Error) -> Error {
     let message = error.to_string();
     let first = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
     Error::Usage(first.lines().map(str::trim).collect::<Vec<_>>().join(" "))
@@ -201,42 +213,42 @@ impl Args {
         Ok(Self { matches, ..args })
     }
 
-    fn right(&self, source: Source, nth: Nth) -> Result<Right, Error> {
-        let file = |option: &str, given: &[PathBuf]| match given {
-            [_] if nth.count > 1 => Err(Error::Usage(format!(
-                "each join has unmatched rows of its own: give --{option} once for each right input"
-            ))),
-            _ => nth.pick(option, given),
-        };
-        Ok(Right {
-            source,
-            read: InputArgs { matches: &self.matches, prefix: "right-", nth }.read_options()?,
-            on: nth.pick("on", &self.join.on)?,
-            as_of: nth.pick("asof", &self.join.asof)?,
-            how: nth.pick("how", &self.join.how)?.unwrap_or_default(),
-            unmatched_left: file("unmatched-left", &self.checks.unmatched_left)?,
-            unmatched_right: file("unmatched-right", &self.checks.unmatched_right)?,
+    fn inputs(&self) -> Inputs {
+        Inputs {
+            left: self.left.clone(),
+            rights: self.rights.clone(),
+            right_files: self.join.right_files.clone(),
+            on: self.join.on.clone(),
+            asof: self.join.asof.clone(),
+            how: self.join.how.clone(),
+            unmatched_left: self.checks.unmatched_left.clone(),
+            unmatched_right: self.checks.unmatched_right.clone(),
+            read_all: per_input::read_values(&self.matches, ""),
+            read_left: per_input::read_values(&self.matches, "left-"),
+            read_right: per_input::read_values(&self.matches, "right-"),
+        }
+    }
+
+    fn cluster(&self) -> Option<Cluster> {
+        let master = self.running.cluster.clone()?;
+        let command = std::env::current_exe().ok();
+        Some(Cluster {
+            master,
+            spark_conf: self.running.spark_conf.clone(),
+            split_bytes: self.running.split_size,
+            python: command.as_deref().and_then(python_beside),
+            program: command.map_or(Program::OnPath, Program::Command),
         })
     }
 
-    pub fn options(&self, build: ThisBuild) -> Result<Options, Error> {
+    pub fn options(&self) -> Result<Options, Error> {
         let Self { join, output, checks, running, .. } = self;
         if !join.left_on.is_empty() {
             return Err(Error::Usage(
                 "name both sides' keys in one option, as in --on customer_id=id".to_owned(),
             ));
         }
-        let paths = self.rights.iter().cloned().map(Source::Path);
-        let sources = paths.chain(join.right_files.iter().cloned().map(Source::LeftFilesNamed));
-        let count = self.rights.len() + join.right_files.len();
         Ok(Options {
-            left: Source::Path(self.left.clone()),
-            left_read: InputArgs { matches: &self.matches, prefix: "left-", nth: Nth::ONLY }
-                .read_options()?,
-            rights: sources
-                .enumerate()
-                .map(|(index, source)| self.right(source, Nth { index, count }))
-                .collect::<Result<_, _>>()?,
             one_key_for_all: join.on.len() <= 1 && join.asof.len() <= 1,
             keep: join.keep,
             keys: KeyOptions {
@@ -271,15 +283,9 @@ impl Args {
             threads: running.threads.map(usize::from),
             temp_dir: running.temp_dir.clone(),
             unordered: output.unordered,
-            cluster: running.cluster.clone().map(|master| Cluster {
-                master,
-                spark_conf: running.spark_conf.clone(),
-                split_bytes: running.split_size,
-                program: build.program,
-                python: build.python,
-            }),
+            cluster: self.cluster(),
             s3_instance_role: running.s3_instance_role,
-            ..Options::default()
+            ..self.inputs().spread()?
         })
     }
 }

@@ -1,66 +1,67 @@
-//! Parsers of the options' values.
+//! Parses the values of options. An error is advice on what to give instead.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use keyjoin_engine::{Compression, Direction, Format, How, Keep, Strategy, Validate};
+use crate::{Compression, Direction, Format, How, Keep, Strategy, Validate};
 
-/// One of some words, each standing for a value.
-fn word<T: Copy + Send + Sync + 'static>(
-    words: &'static [(&'static str, T)],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(words.iter().map(|(word, _)| word))
-        .map(|typed| words.iter().find(|(word, _)| *word == typed).expect("clap has checked it").1)
+/// The words that an option takes, and what each stands for.
+#[derive(Clone, Copy)]
+pub struct Choices<T: 'static>(&'static [(&'static str, T)]);
+
+impl<T: Copy> Choices<T> {
+    pub fn words(self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().map(|(word, _)| *word)
+    }
+
+    pub fn find(self, typed: &str) -> Option<T> {
+        self.0.iter().find(|(word, _)| *word == typed).map(|(_, value)| *value)
+    }
 }
 
-pub fn how() -> impl TypedValueParser<Value = How> {
-    use How::*;
-    word(&[
-        ("inner", Inner),
-        ("left", Left),
-        ("right", Right),
-        ("full", Full),
-        ("outer", Full),
-        ("semi", Semi),
-        ("anti", Anti),
-    ])
-}
+pub const HOW: Choices<How> = Choices(&[
+    ("inner", How::Inner),
+    ("left", How::Left),
+    ("right", How::Right),
+    ("full", How::Full),
+    ("outer", How::Full),
+    ("semi", How::Semi),
+    ("anti", How::Anti),
+]);
 
-pub fn keep() -> impl TypedValueParser<Value = Keep> {
-    word(&[("first", Keep::First), ("last", Keep::Last)])
-}
+pub const KEEP: Choices<Keep> = Choices(&[("first", Keep::First), ("last", Keep::Last)]);
 
-/// The last can be read but not written.
-const FORMATS: [(&str, Format); 7] = {
-    use Format::*;
-    [
-        ("csv", Csv),
-        ("tsv", Tsv),
-        ("jsonl", Jsonl),
-        ("json", Json),
-        ("hive", Hive),
-        ("parquet", Parquet),
-        ("xlsx", Xlsx),
-    ]
-};
+pub const INPUT_FORMAT: Choices<Format> = Choices(&[
+    ("csv", Format::Csv),
+    ("tsv", Format::Tsv),
+    ("jsonl", Format::Jsonl),
+    ("json", Format::Json),
+    ("hive", Format::Hive),
+    ("parquet", Format::Parquet),
+    ("xlsx", Format::Xlsx),
+]);
 
-pub fn input_format() -> impl TypedValueParser<Value = Format> {
-    word(&FORMATS)
-}
+/// The last input format can be read but not written.
+pub const OUTPUT_FORMAT: Choices<Format> = Choices(INPUT_FORMAT.0.split_last().unwrap().1);
 
-pub fn output_format() -> impl TypedValueParser<Value = Format> {
-    word(&FORMATS[..FORMATS.len() - 1])
-}
+pub const DIRECTION: Choices<Direction> = Choices(&[
+    ("backward", Direction::Backward),
+    ("forward", Direction::Forward),
+    ("nearest", Direction::Nearest),
+]);
 
-pub fn direction() -> impl TypedValueParser<Value = Direction> {
-    word(&[
-        ("backward", Direction::Backward),
-        ("forward", Direction::Forward),
-        ("nearest", Direction::Nearest),
-    ])
-}
+pub const VALIDATE: Choices<Validate> =
+    Choices(&[("1:1", Validate::OneToOne), ("m:1", Validate::ManyToOne), ("1:m", Validate::OneToMany)]);
 
-pub fn validate() -> impl TypedValueParser<Value = Validate> {
-    word(&[("1:1", Validate::OneToOne), ("m:1", Validate::ManyToOne), ("1:m", Validate::OneToMany)])
-}
+pub const COMPRESSION: Choices<Compression> = Choices(&[
+    ("gzip", Compression::Gzip),
+    ("gz", Compression::Gzip),
+    ("zstd", Compression::Zstd),
+    ("zst", Compression::Zstd),
+]);
+
+pub const STRATEGY: Choices<Option<Strategy>> = Choices(&[
+    ("auto", None),
+    ("map-side", Some(Strategy::MapSide)),
+    ("reduce-side", Some(Strategy::ReduceSide)),
+]);
 
 /// `99%` or `0.99`. A bare number above 1 can only be a percentage.
 pub fn percentage(typed: &str) -> Result<f64, &'static str> {
@@ -70,19 +71,6 @@ pub fn percentage(typed: &str) -> Result<f64, &'static str> {
     // Parsing it again moves the point exactly, which multiplying would not.
     if is_fraction { format!("{typed}e2").parse().ok() } else { number }
         .ok_or("give a share such as 99% or 0.99")
-}
-
-pub fn compression() -> impl TypedValueParser<Value = Compression> {
-    use Compression::*;
-    word(&[("gzip", Gzip), ("gz", Gzip), ("zstd", Zstd), ("zst", Zstd)])
-}
-
-pub fn strategy() -> impl TypedValueParser<Value = Option<Strategy>> {
-    word(&[
-        ("auto", None),
-        ("map-side", Some(Strategy::MapSide)),
-        ("reduce-side", Some(Strategy::ReduceSide)),
-    ])
 }
 
 pub fn delimiter(typed: &str) -> Result<u8, &'static str> {
