@@ -11,6 +11,8 @@ from cluster.servers.installed import MINIO
 from cluster.servers.process import LOOPBACK, Process, free_port
 
 REGION = "us-east-1"
+# The server takes a request for the host BUCKET.DOMAIN as a request for that bucket.
+DOMAIN = "s3.localhost"
 
 
 class S3:
@@ -45,6 +47,7 @@ class S3:
         settings = {
             "MINIO_ROOT_USER": self.access_key,
             "MINIO_ROOT_PASSWORD": self.secret_key,
+            "MINIO_DOMAIN": DOMAIN,
             "MINIO_BROWSER": "off",
             "MINIO_UPDATE": "off",
             "MINIO_CALLHOME_ENABLE": "off",

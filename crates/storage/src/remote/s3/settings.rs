@@ -1,5 +1,7 @@
 //! Sets up a bucket's client from the `AWS_*` variables.
 
+use std::net::Ipv4Addr;
+
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::{ClientOptions, RetryConfig};
 
@@ -53,6 +55,14 @@ pub(super) fn client(bucket: &str, instance_role: bool) -> Result<(AmazonS3, Str
     for (key, _, value) in &variables {
         builder = builder.with_config(*key, value);
     }
+    let wants_virtual_host = value(Key::VirtualHostedStyleRequest)
+        .is_some_and(|word| ["1", "true", "on", "yes", "y"].contains(&&*word.to_ascii_lowercase()));
+    let is_virtual_host = wants_virtual_host && can_be_in_host_name(bucket, endpoint);
+    builder = builder.with_virtual_hosted_style_request(is_virtual_host);
+    // The client would send a virtual-hosted request to the endpoint as it stands, whatever the bucket.
+    if is_virtual_host && let Some(endpoint) = endpoint {
+        builder = builder.with_config(Key::S3Endpoint, endpoint.replacen("://", &format!("://{bucket}."), 1));
+    }
     let is_public = value(Key::SkipSignature) == Some("true");
     match (value(Key::AccessKeyId), value(Key::SecretAccessKey)) {
         (Some(_), Some(_)) => {}
@@ -72,6 +82,14 @@ pub(super) fn client(bucket: &str, instance_role: bool) -> Result<(AmazonS3, Str
     let client =
         client.map_err(|error| format!("cannot set up S3: {}", without_secrets(error.to_string())))?;
     Ok((client, endpoint.unwrap_or("S3").to_owned()))
+}
+
+/// Whether the bucket's name can go before the server's host name. If it cannot, it goes into the request's path.
+/// Host names ignore case, a wildcard certificate covers no dots, and an IP address has no subdomains.
+fn can_be_in_host_name(bucket: &str, endpoint: Option<&str>) -> bool {
+    let host = endpoint.and_then(|url| url.split_once("://")?.1.split([':', '/']).next());
+    let is_address = host.is_some_and(|host| host.starts_with('[') || host.parse::<Ipv4Addr>().is_ok());
+    !is_address && bucket.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 /// A server's or a library's words may repeat what it was given.
