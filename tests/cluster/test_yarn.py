@@ -1,9 +1,12 @@
-"""The two example jobs, scaled up, on Spark on YARN with HDFS in and out."""
+"""Spark on YARN with HDFS in and out: the two example jobs, scaled up, and what Spark stores on HDFS."""
 
+import io
 import json
+import zipfile
 
 from cluster.joins import as_csv, assert_same_rows, parse_csv
 from cluster.servers.installed import ROOT
+from cluster.tables import ORDERS_BY_CUSTOMER, put_shop
 
 EXAMPLES = ROOT / "examples"
 
@@ -53,3 +56,22 @@ def test_students_get_their_schools_reduce_side(join_on):
     assert join.report()["cluster"]["shuffled_bytes"] > 0
     # The user's setting wins over keyjoin's own.
     assert join.logged("EnvironmentUpdate")[0]["Spark Properties"]["spark.executor.memoryOverhead"] == "1234m"
+
+
+def test_the_s3_keys_are_not_in_what_spark_stages_on_hdfs(join_on, hdfs, s3, folder, monkeypatch):
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "token-of-this-test")
+    join = join_on("hdfs", "yarn")
+    put_shop(join, order_rows=100)
+    staging = f"{folder}-staging"
+    keep_staged = ["spark.yarn.preserve.staging.files=true", f"spark.yarn.stagingDir={hdfs.url(staging)}"]
+    join.start(*ORDERS_BY_CUSTOMER, conf=keep_staged)
+    join.finish()
+
+    (name,) = (name for name in hdfs.files(staging) if name.endswith("__spark_conf__.zip"))
+    archive = zipfile.ZipFile(io.BytesIO(hdfs.get(f"{staging}/{name}")))
+    assert "__spark_hadoop_conf__.xml" in archive.namelist()
+    secrets = [secret.encode() for secret in (s3.access_key, s3.secret_key, "token-of-this-test")]
+    leaks = [
+        (file, secret) for file in archive.namelist() for secret in secrets if secret in archive.read(file)
+    ]
+    assert leaks == []

@@ -15,6 +15,10 @@ use crate::{Cluster, Error, Program};
 
 const DRIVER: &str = include_str!("driver.py");
 
+/// Spark copies these variables into its Hadoop settings, which it stores on HDFS when it runs on YARN. So
+/// `spark-submit` must not inherit them. Tasks get the keys from the driver instead.
+const S3_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+
 pub(super) struct Launcher {
     cluster: Cluster,
     spark_submit: PathBuf,
@@ -89,6 +93,9 @@ impl Launcher {
             command.arg("--conf").arg(format!("{name}={value}"));
         }
         command.arg(driver).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        for name in S3_KEYS {
+            command.env_remove(name);
+        }
         // The executors of a local master are on this machine, and Spark wants one version of Python throughout.
         let variable = if master.starts_with("local") { "PYSPARK_PYTHON" } else { "PYSPARK_DRIVER_PYTHON" };
         let is_chosen = ["PYSPARK_PYTHON", variable].iter().any(|name| std::env::var_os(name).is_some());
