@@ -58,3 +58,20 @@ fn a_broken_link_matters_only_among_the_input_files() {
     symlink("..", folder.path("t/a/loop")).unwrap();
     folder.run("t meters.csv --on meter").assert_failed(1, "a loop of links");
 }
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn a_folder_is_read_where_the_folders_above_may_not_be_entered() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::new().with("locked/here/t/p.csv", "meter\nm1\n");
+    // In a user namespace of its own, even root is bound by permissions.
+    let script = r#"cd locked/here && chmod 0 .. && exec unshare -U "$0" t t --on meter"#;
+    let mut shell = std::process::Command::new("sh");
+    let ended = shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_keyjoin")])
+        .current_dir(folder.path(""))
+        .output()
+        .unwrap();
+    fs::set_permissions(folder.path("locked"), fs::Permissions::from_mode(0o700)).unwrap();
+    assert_eq!(String::from_utf8_lossy(&ended.stdout), "meter\nm1\n", "{ended:?}");
+}

@@ -136,7 +136,11 @@ impl FileTree for LocalTree {
     }
 
     fn real_path(&self, folder: &Path) -> Result<PathBuf> {
-        or_current(folder).canonicalize().context("read", folder)
+        match or_current(folder).canonicalize() {
+            // A relative path works even where we may not enter the folders above the current one.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(folder.to_owned()),
+            real => real.context("read", folder),
+        }
     }
 }
 

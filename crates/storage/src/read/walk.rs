@@ -60,6 +60,8 @@ impl<'a> Walker<'a> {
                 return self.finish(base, files, whole_folders.into_iter().collect());
             };
             let prefix = name.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+            // Listing many folders in full takes fewer requests than asking each of them for every table's marker.
+            let prefix = if folders.len() == 1 { prefix } else { "" };
             let mut children = self.tree.children(&folders, prefix)?;
             self.evidence.add(&children, folders.into_iter().filter(|_| prefix.is_empty()));
             children.retain(|child| !child.is_hidden() && level.is_match(child.name()));
