@@ -6,12 +6,12 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::Scope;
 
 /// The bytes to write, none to flush, or the room to read into. They go back and forth, to be used again.
-type Bytes = Vec<u8>;
+type Payload = Vec<u8>;
 
 struct StandIn {
-    calls: Sender<Bytes>,
-    outcomes: Receiver<io::Result<Bytes>>,
-    bytes: Bytes,
+    calls: Sender<Payload>,
+    outcomes: Receiver<io::Result<Payload>>,
+    bytes: Payload,
 }
 
 /// The most that is passed in one call, which bounds the copy.
@@ -21,9 +21,9 @@ impl StandIn {
     /// The thread ends when the stand-in is dropped.
     fn new<'s>(
         scope: &'s Scope<'s, '_>,
-        mut serve: impl FnMut(&mut Bytes) -> io::Result<()> + Send + 's,
+        mut serve: impl FnMut(&mut Payload) -> io::Result<()> + Send + 's,
     ) -> Self {
-        let ((calls, called), (answer, outcomes)) = (channel::<Bytes>(), channel());
+        let ((calls, called), (answer, outcomes)) = (channel::<Payload>(), channel());
         scope.spawn(move || {
             for mut bytes in called {
                 let _ = answer.send(serve(&mut bytes).map(|()| bytes));
@@ -71,6 +71,6 @@ pub(crate) fn writer<'s>(
     mut writer: impl Write + Send + 's,
 ) -> Box<dyn Write + Send> {
     let serve =
-        move |bytes: &mut Bytes| if bytes.is_empty() { writer.flush() } else { writer.write_all(bytes) };
+        move |bytes: &mut Payload| if bytes.is_empty() { writer.flush() } else { writer.write_all(bytes) };
     Box::new(StandIn::new(scope, serve))
 }

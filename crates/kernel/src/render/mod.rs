@@ -10,7 +10,7 @@ use fearless_simd::{Level, dispatch};
 
 use self::rows::RowWriter;
 use self::steps::Steps;
-use self::transcode::Output;
+use self::transcode::RenderBuffer;
 use crate::batch::{HeldIn, Located};
 use crate::cell::Syntax;
 use crate::{Batch, Buffer, Column, Fault, Span};
@@ -72,7 +72,7 @@ pub struct Rendered {
     pub(crate) spans: Vec<Span>,
     /// The spans are in the batch's text, not in `out`.
     verbatim: bool,
-    out: Output,
+    out: RenderBuffer,
 }
 
 impl Rendered {

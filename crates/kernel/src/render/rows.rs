@@ -8,7 +8,7 @@ use std::ops::Range;
 use fearless_simd::Simd;
 
 use super::steps::{SHORT_LABEL, Source, Step, Steps};
-use super::transcode::{Output, Transcoder, UNUSUAL};
+use super::transcode::{RenderBuffer, Transcoder, UNUSUAL};
 use super::{Item, open_record};
 use crate::batch::HeldIn;
 use crate::buffer::block;
@@ -36,7 +36,7 @@ pub(super) struct RowWriter<'a, S> {
 impl<S: Simd> RowWriter<'_, S> {
     /// Appends the rows to `out`, and replaces `spans` with where they are.
     #[inline(always)]
-    pub fn write(&self, rows: &[u32], out: &mut Output, spans: &mut Vec<Span>) -> Result<(), Fault> {
+    pub fn write(&self, rows: &[u32], out: &mut RenderBuffer, spans: &mut Vec<Span>) -> Result<(), Fault> {
         let width = self.steps.list.len();
         let (height, mut tile) = ((TILE / width.max(1)).max(1), Vec::new());
         spans.resize(rows.len(), Span::NULL);
@@ -135,7 +135,7 @@ impl<S: Simd> RowWriter<'_, S> {
         &self,
         rows: &[u32],
         tile: &[Span],
-        out: &mut Output,
+        out: &mut RenderBuffer,
         spans: &mut [Span],
     ) -> Result<(), Fault> {
         let (text, steps) = (self.batch.text.padded(), &self.steps.list[..]);
@@ -174,7 +174,7 @@ impl<S: Simd> RowWriter<'_, S> {
 
     /// Writes any cell. It is kept apart from the loop over short ones, which then needs few registers.
     #[inline(never)]
-    fn write_any(&self, step: &Step, row: usize, cell: Span, out: &mut Output) -> Result<(), Fault> {
+    fn write_any(&self, step: &Step, row: usize, cell: Span, out: &mut RenderBuffer) -> Result<(), Fault> {
         let batch = self.batch;
         if cell.len < UNUSUAL {
             out.bytes.extend_from(self.steps.glue.padded(), step.before);
@@ -235,7 +235,7 @@ impl<S: Simd> RowWriter<'_, S> {
         transcoder: &Transcoder,
         row: usize,
         columns: Range<usize>,
-        out: &mut Output,
+        out: &mut RenderBuffer,
     ) -> Result<(), Problem> {
         let (grid, text, mut column) = (&self.batch.grid, self.batch.text.padded(), columns.start);
         loop {
@@ -262,10 +262,10 @@ impl<S: Simd> RowWriter<'_, S> {
         row: usize,
         cells: &[(Buffer, Column)],
         closing: &Buffer,
-        out: &mut Output,
+        out: &mut RenderBuffer,
     ) -> Result<(), Fault> {
         let place = |problem: Problem| problem.at(self.batch.offset(row));
-        let mut object = Output { most: out.most, ..Output::default() };
+        let mut object = RenderBuffer { most: out.most, ..RenderBuffer::default() };
         for (opening, column) in cells {
             object.bytes.extend(opening);
             let transcoder = Transcoder::new(self.batch.syntax_of(column), Syntax::Json);

@@ -11,7 +11,7 @@ pub(super) const UNUSUAL: u32 = 1 << 31;
 
 /// Where cells are written.
 #[derive(Debug, Default)]
-pub(super) struct Output {
+pub(super) struct RenderBuffer {
     pub bytes: Buffer,
     /// The size that escapes may not take it past.
     pub most: usize,
@@ -170,7 +170,13 @@ impl Transcoder {
 
     /// Appends any one cell of a padded `text`.
     #[inline(always)]
-    pub fn write<S: Simd>(&self, simd: S, text: &[u8], cell: Span, out: &mut Output) -> Result<(), Problem> {
+    pub fn write<S: Simd>(
+        &self,
+        simd: S,
+        text: &[u8],
+        cell: Span,
+        out: &mut RenderBuffer,
+    ) -> Result<(), Problem> {
         let mut narrowed = [cell];
         self.narrow(simd, text, &mut narrowed);
         if narrowed[0].len >= UNUSUAL {
@@ -182,8 +188,8 @@ impl Transcoder {
 
     /// Appends a cell by way of its value.
     #[inline(never)]
-    pub fn convert(&self, text: &[u8], cell: Span, out: &mut Output) -> Result<(), Problem> {
-        let (Self { from, to, .. }, Output { bytes, most, scratch }) = (*self, out);
+    pub fn convert(&self, text: &[u8], cell: Span, out: &mut RenderBuffer) -> Result<(), Problem> {
+        let (Self { from, to, .. }, RenderBuffer { bytes, most, scratch }) = (*self, out);
         if cell == Span::NULL && matches!(from, Syntax::Raw | Syntax::Native) {
             return to.encode(Value::Null, bytes);
         }
