@@ -191,6 +191,11 @@ impl Budget {
         Error::Memory(format!("{reason}; that needs {}{ulimit}", words::memory_option(limit)))
     }
 
+    /// The memory limit that allows the longest record there can be, unless this one does already.
+    pub fn limit_for_longest_record(&self) -> Option<u64> {
+        (self.record < LONGEST_RECORD).then_some(8 * (LONGEST_RECORD * self.joins) as u64)
+    }
+
     /// Takes `bytes` from the table's share, down to the least that a join can do with.
     pub fn take(&mut self, bytes: usize) {
         self.table = self.table.saturating_sub(bytes).max(self.table.min(MIB));

@@ -44,7 +44,8 @@ pub(crate) fn describe(problem: &Problem, encoding: &str) -> String {
             format!("--asof cannot compare {}, which is {kind}, with {first} that came before", quoted(value))
         }
         Problem::TooLongWritten => {
-            "escaped for the output, the record is longer than an eighth of --memory, which is the limit"
+            "escaped for the output, the record is longer than an eighth of --memory, which is the limit; \
+             six times the --memory is enough"
                 .to_owned()
         }
         Problem::Unwritable(what) => format!("a value holds {what}, which the output format cannot"),

@@ -4,13 +4,14 @@ use std::fs::{self, File};
 use std::io::Write;
 
 use crate::job::{Inputs, Job};
+use crate::support::MIB;
 
 /// The job fails for lack of memory, and then writes these `lines` inside the limit that the error has named.
 #[track_caller]
 fn assert_advice_suffices(job: Job, lines: usize) {
     let (ended, _) = job.bounded();
-    ended.assert_failure(1, &["that needs --memory "]);
-    let (_, advice) = ended.message.split_once("--memory ").unwrap();
+    ended.assert_failure(1, &["--memory "]);
+    let (_, advice) = ended.message.rsplit_once("--memory ").unwrap();
     Job { limit: advice.split_once('M').unwrap().0.parse().unwrap(), ..job }.check(lines);
 }
 
@@ -76,4 +77,11 @@ fn a_wide_input_after_a_compressed_one() {
     zstd_file(&inputs, "left.csv.zst", 24, "k,a\n1,v\n");
     fs::write(inputs.path("right.csv"), wide_table("b", 90_000)).unwrap();
     assert_advice_suffices(inputs.join("left.csv.zst right.csv"), 2);
+}
+
+#[test]
+fn a_long_record() {
+    let inputs = Inputs::new();
+    inputs.keyed("long.csv", 2, 20 * MIB, |row| row);
+    assert_advice_suffices(inputs.join("long.csv long.csv"), 3);
 }

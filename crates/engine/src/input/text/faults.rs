@@ -69,7 +69,12 @@ impl Place<'_> {
     pub fn too_long(&self, at: usize, budget: &Budget) -> Stop {
         let limit = words::size(budget.record as u64);
         let quotes = format!("an unclosed quote does that (see {})", self.side.option("no-quotes"));
-        self.at(at, &format!("the record is longer than the limit of {limit} (an eighth of --memory for one right input, at most 64 MiB); {quotes}"))
+        let memory = budget.limit_for_longest_record().map(|memory| {
+            format!("; if the record really is that long, {} allows the most", words::memory_option(memory))
+        });
+        let rule = "an eighth of --memory for one right input, at most 64 MiB";
+        let memory = memory.unwrap_or_default();
+        self.at(at, &format!("the record is longer than the limit of {limit} ({rule}); {quotes}{memory}"))
     }
 
     /// An error that shows the start of the line, or the text around `at` in a long one.
