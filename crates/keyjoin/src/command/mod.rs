@@ -12,7 +12,7 @@ pub use clap::ArgAction;
 
 use self::args::Args;
 pub use self::args::definition;
-use crate::{Error, Join};
+use crate::{Error, Join, Options};
 
 /// Runs the command, taking the whole process over, and returns its exit status.
 pub fn main(arguments: Vec<OsString>) -> u8 {

@@ -49,7 +49,7 @@ impl<'a> Walker<'a> {
             // From such a name on, everything is listed and then filtered by the whole pattern.
             let Some(level) = glob(&name).ok().filter(|_| name != "**") else {
                 let is_match = |path: &&Path| {
-                    path.strip_prefix(&base).is_ok_and(|path| path != "" && matcher.is_match(path))
+                    path.strip_prefix(&base).is_ok_and(|path| !path.is_empty() && matcher.is_match(path))
                 };
                 let (mut files, mut whole_folders) = (self.files_below(&folders)?, HashSet::new());
                 files.retain(|file| {
