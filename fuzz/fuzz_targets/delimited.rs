@@ -11,7 +11,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [shape, flags, step, enough, text @ ..] = data else { return };
     let flag = |bit: u8| flags >> bit & 1 == 1;
     let (delimiter, width) = (b",\t;\x01"[usize::from(shape % 4)], usize::from(shape / 4 % 4) + 1);
-    let dialect = Dialect { delimiter, spaced: flag(0), quoting: !flag(1), nulls: flag(1) && flag(2) };
+    let dialect = Dialect {
+        delimiter: delimiter.try_into().unwrap(),
+        spaced: flag(0),
+        quoting: !flag(1),
+        nulls: flag(1) && flag(2),
+    };
     let (pad_rows, key) = (flag(3), if flag(4) { vec![width - 1, 0] } else { vec![width - 1] });
     let reader = Reader {
         scanner: &DelimitedScanner::new(dialect, width, pad_rows),
@@ -58,7 +63,7 @@ fn reference(text: &[u8], dialect: Dialect) -> Option<Vec<Vec<Option<String>>>> 
 /// found, since the `csv` crate forgives it.
 fn first_line(text: &[u8], dialect: Dialect) -> Option<(Vec<u8>, usize)> {
     let ends_cell =
-        |at: usize| text.get(at).is_none_or(|byte| [b'\n', b'\r', dialect.delimiter].contains(byte));
+        |at: usize| text.get(at).is_none_or(|byte| [b'\n', b'\r', dialect.delimiter.byte()].contains(byte));
     let (mut line, mut at) = (Vec::new(), 0);
     loop {
         let start = at;
@@ -70,10 +75,10 @@ fn first_line(text: &[u8], dialect: Dialect) -> Option<(Vec<u8>, usize)> {
         }
         at = (at..).find(|&at| ends_cell(at))?;
         line.extend(&text[start..at]);
-        if text.get(at) != Some(&dialect.delimiter) {
+        if text.get(at) != Some(&dialect.delimiter.byte()) {
             return Some((line, at));
         }
-        line.push(dialect.delimiter);
+        line.push(dialect.delimiter.byte());
         at += 1 + usize::from(dialect.spaced && text.get(at + 1) == Some(&b' '));
     }
 }

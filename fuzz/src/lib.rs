@@ -1,6 +1,6 @@
 //! What the targets share: reading a text through the kernel, and checking what comes out.
 
-use keyjoin_kernel::cell::{Dialect, Syntax};
+use keyjoin_kernel::cell::{Delimiter, Dialect, Syntax};
 use keyjoin_kernel::key::{Hasher, KeyReader, KeyRules, Keys, PART_END};
 use keyjoin_kernel::render::{Item, Piece, Rendered};
 use keyjoin_kernel::scan::{Scanner, Window, count_lines};
@@ -10,9 +10,9 @@ use keyjoin_kernel::{Batch, Buffer, Column, Fault, Problem};
 use unicode_normalization::UnicodeNormalization;
 
 const TARGETS: [Syntax; 4] = [
-    Syntax::Delimited(Dialect::csv(b',')),
-    Syntax::Delimited(Dialect::csv(b'\t')),
-    Syntax::Delimited(Dialect::hive(1)),
+    Syntax::Delimited(Dialect::csv(Delimiter::COMMA)),
+    Syntax::Delimited(Dialect::csv(Delimiter::TAB)),
+    Syntax::Delimited(Dialect::hive(Delimiter::CONTROL_A)),
     Syntax::Json,
 ];
 
@@ -137,7 +137,7 @@ impl Reader<'_> {
 /// The records in `text`, as the `csv` crate reads them.
 pub fn read_csv(text: &[u8], dialect: Dialect) -> Vec<Vec<String>> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(dialect.delimiter).quoting(dialect.quoting);
+    builder.has_headers(false).flexible(true).delimiter(dialect.delimiter.byte()).quoting(dialect.quoting);
     // The blank line keeps it from dropping a byte-order mark.
     let text = [b"\n", text].concat();
     let records = builder.from_reader(&text[..]).into_records();

@@ -139,6 +139,12 @@ def test_merged_cells(tmp_path):
     ]
 
 
+def test_group_headings_above_the_header(tmp_path):
+    table = [["id", "name", "pay"], ["1", "Ann", "5"]]
+    path = with_merged_cells(tmp_path / "book.xlsx", [["Person", None, "Money"], *table], ["A1:B1"])
+    assert as_csv(*alone(path, "id")) == table
+
+
 @pytest.mark.parametrize("title", ["A1:B1", "A1:F2"])
 def test_merged_title_is_not_the_header(tmp_path, title):
     path = with_merged_cells(tmp_path / "book.xlsx", [["Staff list"], [], *TABLE], [title])

@@ -90,6 +90,6 @@ pub(crate) fn delimiter(byte: u8) -> String {
 
 /// A word as a POSIX shell takes it literally.
 pub(crate) fn shell_word(word: &str) -> String {
-    let is_safe = word.chars().all(|character| character.is_alphanumeric() || "_=.-%/".contains(character));
+    let is_safe = word.chars().all(|character| character.is_alphanumeric() || "_=.,-%/".contains(character));
     printable(&if is_safe { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) })
 }

@@ -135,6 +135,18 @@ fn a_fault_is_the_first_in_the_file_and_has_its_line() {
 }
 
 #[test]
+fn swallowed_rows_have_their_line() {
+    let row =
+        |id| if [700, 900].contains(&id) { format!("{id},\"big\n0,disk 5\"") } else { format!("{id},x") };
+    for strategy in STRATEGIES {
+        let scene = Scene::new("left.csv", &rows(1000, row), strategy);
+        let warnings = scene.on(&mut Unruly::new(3), 900).unwrap().warnings;
+        assert!(warnings[0].contains("left.csv:702: a quoted cell spans"), "{warnings:?}");
+        assert_eq!(warnings, scene.locally().unwrap().warnings);
+    }
+}
+
+#[test]
 fn rejects_have_their_lines() {
     let row = |id| match id % 97 {
         5 => format!("{id},too,many"),

@@ -1,12 +1,13 @@
 //! How one value is written in each format: from a cell's text to its value, and back.
 
+pub use crate::delimiter::Delimiter;
 use crate::{Buffer, Problem, Span, Text, escape};
 
 /// A kind of delimited text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Dialect {
-    /// The ASCII byte between cells.
-    pub delimiter: u8,
+    /// The character between cells.
+    pub delimiter: Delimiter,
     /// A space after the delimiter is part of it.
     pub spaced: bool,
     /// Cells may be quoted as in RFC 4180.
@@ -17,12 +18,12 @@ pub struct Dialect {
 
 impl Dialect {
     /// RFC 4180 with this delimiter.
-    pub const fn csv(delimiter: u8) -> Self {
+    pub const fn csv(delimiter: Delimiter) -> Self {
         Self { delimiter, spaced: false, quoting: true, nulls: false }
     }
 
     /// Hive's text format with this delimiter.
-    pub const fn hive(delimiter: u8) -> Self {
+    pub const fn hive(delimiter: Delimiter) -> Self {
         Self { delimiter, spaced: false, quoting: false, nulls: true }
     }
 
@@ -145,9 +146,9 @@ impl Syntax {
                     return Err(Problem::Unwritable("the text \\N"));
                 } else if !dialect.quoting && text.has_any(*b"\n\r") {
                     return Err(Problem::Unwritable("a line break"));
-                } else if !dialect.quoting && text.has_any([dialect.delimiter]) {
+                } else if !dialect.quoting && text.has_any([dialect.delimiter.byte()]) {
                     return Err(Problem::Unwritable("the delimiter"));
-                } else if dialect.quoting && text.has_any([b'\n', b'\r', b'"', dialect.delimiter]) {
+                } else if dialect.quoting && text.has_any([b'\n', b'\r', b'"', dialect.delimiter.byte()]) {
                     escape::extend_quoted(out, text);
                 } else {
                     text.append_to(out);

@@ -7,6 +7,7 @@
 mod batch;
 mod buffer;
 pub mod cell;
+mod delimiter;
 pub mod dictionary;
 pub mod escape;
 mod fault;

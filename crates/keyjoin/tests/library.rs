@@ -96,3 +96,21 @@ fn the_progress_hook_can_cancel() {
     assert!(phases.contains(&"joining users.csv".to_owned()), "{phases:?}");
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_delimiter_that_could_split_a_character_or_a_row_is_refused() {
+    for byte in [0xa9, b'"', b'\n', b'\r'] {
+        let join = || {
+            let users = Input::reader("users.csv", "rid,name\n1,café\n".as_bytes());
+            Join::new(users, roles()).on("rid").write_to(io::sink())
+        };
+        for (option, join) in [
+            ("--left-delimiter", join().configure(|options| options.left_read.delimiter = Some(byte))),
+            ("--right-delimiter", join().configure_right(|right| right.read.delimiter = Some(byte))),
+            ("--output-delimiter", join().configure(|options| options.output.delimiter = Some(byte))),
+        ] {
+            let error = join.run().unwrap_err();
+            assert!(matches!(&error, Error::Usage(message) if message.starts_with(option)), "{error}");
+        }
+    }
+}

@@ -55,7 +55,7 @@ impl<'a> Out<'a> {
     /// Writes a row of cells, quoted as the output's format needs. In JSON it is an array of strings.
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
         let (separator, brackets) = match self.syntax {
-            Syntax::Delimited(dialect) => (dialect.delimiter, None),
+            Syntax::Delimited(dialect) => (dialect.delimiter.byte(), None),
             _ => (b',', Some([b'[', b']'])),
         };
         let start = self.buffer.len();

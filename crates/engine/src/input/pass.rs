@@ -40,18 +40,22 @@ pub(crate) struct Visit<'a> {
 }
 
 /// What a scan has passed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Scanned {
     /// Valid records.
     pub rows: u64,
     pub rejected: u64,
     pub skipped: u64,
+    /// The file and line of the first record in which stray quotes seem to have swallowed rows.
+    pub swallowed_rows: Option<(String, u64)>,
 }
 
+/// Adds the scan of the rows that come next.
 impl std::ops::AddAssign for Scanned {
     fn add_assign(&mut self, other: Self) {
         self.rows += other.rows;
         self.rejected += other.rejected;
         self.skipped += other.skipped;
+        self.swallowed_rows = self.swallowed_rows.take().or(other.swallowed_rows);
     }
 }

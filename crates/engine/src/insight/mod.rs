@@ -1,12 +1,15 @@
 //! Tells the user what a join did, why rows did not match, and what to try.
 
+mod estimate;
 mod near_miss;
+mod row_sample;
 mod suggest;
 mod warnings;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+pub(crate) use self::estimate::expected_rows;
 pub(crate) use self::suggest::suggest_keys;
 pub(crate) use self::warnings::warnings;
 use crate::error::Result;
@@ -30,14 +33,14 @@ impl Joined<'_> {
     pub fn left_counts(&self) -> Counts {
         let found = &self.outcome.left;
         let commonest_unmatched = commonest(&self.outcome.unmatched_keys, self.plan.left_keys.rules.numeric);
-        Counts { commonest_unmatched, ..counts(self.left, found.scanned, found.matched, found.empty_keys) }
+        Counts { commonest_unmatched, ..counts(self.left, &found.scanned, found.matched, found.empty_keys) }
     }
 
     pub fn right_counts(&self) -> Counts {
         let Outcome { right, census, right_empty_keys, filtered, .. } = self.outcome;
         Counts {
             duplicate_keys: (!filtered).then_some(census.duplicate_keys),
-            ..counts(self.right, *right, census.matched, *right_empty_keys)
+            ..counts(self.right, right, census.matched, *right_empty_keys)
         }
     }
 }
@@ -74,7 +77,7 @@ pub(crate) fn check_share<'a>(
     Ok(())
 }
 
-fn counts(input: &Input, scanned: Scanned, matched: u64, empty_keys: u64) -> Counts {
+fn counts(input: &Input, scanned: &Scanned, matched: u64, empty_keys: u64) -> Counts {
     Counts {
         name: input.name().to_owned(),
         rows: scanned.rows + scanned.rejected,

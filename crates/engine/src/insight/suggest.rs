@@ -1,133 +1,205 @@
-//! Suggests keys when none is given, by how well the values at the start of each column overlap.
+//! Suggests keys when none is given. A good key is found on the other side, and is unique on one of the sides.
 
-use std::collections::HashSet;
+use keyjoin_kernel::key::{KeyReader, KeyRules};
 
-use keyjoin_kernel::key::{KeyReader, KeyRules, Keys};
-
+use super::estimate::{KeyCounts, MatchEstimate, most_hashes, rows_in_words};
+use super::row_sample::{NO_KEY, RowSample};
 use crate::context::Context;
-use crate::error::{Result, Stop};
+use crate::error::Result;
+use crate::input::Input;
 use crate::input::names::alike;
-use crate::input::{Input, Pass};
-use crate::parallel::Turnstile;
 use crate::words::{self, shell_word};
 
 const MOST_COLUMNS: usize = 100;
+/// How many times a left value may be looked up in a right column.
+const MOST_LOOKUPS: usize = 10_000_000;
+/// How many of the best keys of one column are tried two at a time.
+const PAIRED: usize = 12;
 const SUGGESTIONS: usize = 5;
+/// A key counts as unique if a typical row shares it with fewer rows than this, itself included.
+const NEARLY_UNIQUE: f64 = 1.05;
 
-/// The start of one column.
-struct Values {
-    /// How `--on` would refer to it.
-    reference: String,
-    name: String,
-    /// The hashes of its keys that are not empty.
-    rows: Vec<u64>,
+/// A key that could be suggested.
+struct KeyCandidate {
+    /// The left and the right column of each of its parts.
+    parts: Vec<(usize, usize)>,
+    /// How strongly the values and the names suggest that both sides hold the same thing.
+    likeness: f64,
+    /// How many left rows, and how many right rows, have the key of a typical row.
+    repeats: (f64, f64),
+    matches: MatchEstimate,
+    /// The sampled left rows whose key is not empty.
+    keyed_rows: u64,
 }
 
-/// Reads up to `cells` cells of an input.
-fn read_columns(input: &mut Input, cells: usize, context: &Context) -> Result<Vec<Values>> {
-    let count = input.schema.names.len().min(MOST_COLUMNS);
-    input.keep_columns((0..count).collect(), &mut context.budget.clone());
+impl KeyCandidate {
+    fn new(parts: Vec<(usize, usize)>, left: &KeyCounts, right: &KeyCounts, same_names: bool) -> Self {
+        let matches = left.matches(right);
+        let found = matches.sampled_rows as f64 / left.rows.max(1) as f64;
+        // The few values of a flag or a month are found in any column of numbers, but cover little of it.
+        let coverage = (left.distinct() as f64 / right.distinct().max(1) as f64).min(1.0).powf(0.15);
+        let likeness = found.powi(5) * coverage + if same_names { 0.1 } else { 0.0 };
+        Self { parts, likeness, repeats: (left.repeats, right.repeats), matches, keyed_rows: left.rows }
+    }
+
+    /// A key that repeats on both sides multiplies rows. It is more usual for the right side to be the unique one.
+    fn score(&self) -> f64 {
+        self.likeness / self.repeats.1.min(2.0 * self.repeats.0)
+    }
+}
+
+/// The inputs, and a sample of the first columns of each.
+struct Comparison<'a> {
+    inputs: [&'a Input; 2],
+    left: RowSample,
+    right: RowSample,
+}
+
+impl Comparison<'_> {
+    fn have_same_names(&self, parts: &[(usize, usize)]) -> bool {
+        let [left_names, right_names] = self.inputs.map(|input| &input.schema.names);
+        parts.iter().all(|&(left, right)| alike(&left_names[left], &right_names[right]))
+    }
+
+    /// Compares every left column with every right column.
+    fn single_columns(&self) -> Vec<KeyCandidate> {
+        let lefts: Vec<_> = self
+            .left
+            .hashes
+            .iter()
+            .map(|hashes| KeyCounts::new(&self.left, hashes.iter().copied()))
+            .collect();
+        let mut candidates = Vec::new();
+        for (right_column, hashes) in self.right.hashes.iter().enumerate() {
+            let right = KeyCounts::new(&self.right, hashes.iter().copied());
+            for (left_column, left) in lefts.iter().enumerate() {
+                let parts = vec![(left_column, right_column)];
+                let same_names = self.have_same_names(&parts);
+                candidates.push(KeyCandidate::new(parts, left, &right, same_names));
+            }
+        }
+        candidates.retain(|candidate| candidate.likeness > 0.0);
+        candidates
+    }
+
+    /// Combines the likeliest `singles` that are not unique, and keeps the pairs that come closer to it.
+    fn pairs_of_columns(&self, singles: &[KeyCandidate]) -> Vec<KeyCandidate> {
+        let mut likeliest: Vec<_> = singles
+            .iter()
+            .filter(|single| single.repeats.1 >= NEARLY_UNIQUE && single.matches.sampled_rows > 0)
+            .collect();
+        // Columns of one name come first, because many columns of small numbers match each other by chance.
+        let same_names = |single: &KeyCandidate| self.have_same_names(&single.parts);
+        likeliest.sort_by(|a, b| same_names(b).cmp(&same_names(a)).then(b.likeness.total_cmp(&a.likeness)));
+        likeliest.truncate(PAIRED);
+        let mut candidates = Vec::new();
+        for (index, first) in likeliest.iter().enumerate() {
+            for second in &likeliest[index + 1..] {
+                let mut parts = vec![first.parts[0], second.parts[0]];
+                parts.sort_unstable();
+                let (a, b) = (parts[0], parts[1]);
+                if a.0 == b.0 || a.1 == b.1 {
+                    continue;
+                }
+                let (left, right) = (count_pairs(&self.left, a.0, b.0), count_pairs(&self.right, a.1, b.1));
+                // If one of the columns is unique on the left, it is a key without the other.
+                let is_needed = first.repeats.0.min(second.repeats.0) >= NEARLY_UNIQUE
+                    && right.repeats * NEARLY_UNIQUE < first.repeats.1.min(second.repeats.1);
+                let same_names = self.have_same_names(&parts);
+                let pair = KeyCandidate::new(parts, &left, &right, same_names);
+                // A column that is mostly empty would leave most rows without a key.
+                let keeps_rows = 2 * pair.keyed_rows >= first.keyed_rows.max(second.keyed_rows);
+                if is_needed && keeps_rows && pair.matches.sampled_rows > 0 {
+                    candidates.push(pair);
+                }
+            }
+        }
+        candidates
+    }
+
+    fn is_exact(&self) -> bool {
+        self.left.is_complete() && self.right.is_complete()
+    }
+
+    /// The line that offers a key.
+    fn describe(&self, candidate: &KeyCandidate) -> String {
+        let part = |&(left, right): &(usize, usize)| {
+            let (left, right) = (reference(self.inputs[0], left), reference(self.inputs[1], right));
+            if left == right { left } else { format!("{left}={right}") }
+        };
+        let on = shell_word(&candidate.parts.iter().map(part).collect::<Vec<_>>().join(","));
+        let share = words::share(candidate.matches.sampled_rows, candidate.keyed_rows);
+        let mut line = format!("\n  --on {on}   # {share} of left keys match");
+        if self.left.input_rows.is_some() && self.right.input_rows.is_some() {
+            line += &format!(", giving {}", rows_in_words(candidate.matches.pairs, self.is_exact()));
+        }
+        if candidate.repeats.0.min(candidate.repeats.1) >= NEARLY_UNIQUE {
+            line += " (many-to-many)";
+        }
+        line
+    }
+}
+
+/// Counts the values that two columns have together.
+fn count_pairs(sample: &RowSample, first: usize, second: usize) -> KeyCounts<'_> {
+    let combine =
+        |(&a, &b): (&u64, &u64)| if a == NO_KEY || b == NO_KEY { NO_KEY } else { a.rotate_left(21) ^ b };
+    KeyCounts::new(sample, sample.hashes[first].iter().zip(&sample.hashes[second]).map(combine))
+}
+
+/// How `--on` refers to a column.
+fn reference(input: &Input, column: usize) -> String {
+    let (names, name) = (&input.schema.names, &input.schema.names[column]);
+    // With no key to look for, the first row has been taken for a header. A number in it suggests otherwise.
+    let is_data = !input.may_nest() && names.iter().any(|name| name.trim().parse::<f64>().is_ok());
+    if is_data || !input.schema.named || name.trim().is_empty() {
+        (column + 1).to_string()
+    } else if name.contains([',', '=', '"']) || name.bytes().all(|byte| byte.is_ascii_digit()) {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    } else {
+        name.clone()
+    }
+}
+
+/// Samples an input's first columns, up to `cells` cells in all.
+fn sample_columns(input: &mut Input, cells: usize, context: &Context) -> Result<RowSample> {
+    let columns = 0..input.schema.names.len().min(MOST_COLUMNS);
+    input.keep_columns(columns.clone().collect(), &mut context.budget.clone());
     let reader = |column: usize| KeyReader {
         columns: vec![column.into()],
         rules: KeyRules::default(),
         hasher: context.hasher,
         time: None,
     };
-    let (columns, rows) = (Turnstile::new(vec![Vec::new(); count]), cells / count.max(1));
-    let scanned = input.scan(Pass::new(context, "sampling"), |keys: &mut Keys, visit| {
-        let mut columns = columns.wait(visit.ticket)?;
-        let wanted = rows.saturating_sub(visit.first_row as usize);
-        for (column, hashes) in columns.iter_mut().enumerate() {
-            reader(column).read(visit.batch, keys)?;
-            let filled = keys.spans.iter().zip(&keys.hashes).take(wanted).filter(|(key, _)| key.len > 0);
-            hashes.extend(filled.map(|(_, hash)| hash));
-        }
-        if wanted <= visit.batch.rows() {
-            return Err(Stop::Enough);
-        }
-        columns.pass();
-        Ok(())
-    });
-    if !matches!(scanned, Err(Stop::Enough)) {
-        scanned?;
-    }
-    // With no key to look for, the first row has been taken for a header. A number in it suggests otherwise.
-    let is_data =
-        !input.may_nest() && input.schema.names.iter().any(|name| name.trim().parse::<f64>().is_ok());
-    let values = |(column, (name, rows)): (usize, (&String, Vec<u64>))| {
-        let needs_quotes = name.contains([',', '=', '"']) || name.bytes().all(|byte| byte.is_ascii_digit());
-        let reference = match () {
-            () if is_data || !input.schema.named || name.trim().is_empty() => (column + 1).to_string(),
-            () if needs_quotes => format!("\"{}\"", name.replace('"', "\"\"")),
-            () => name.clone(),
-        };
-        Values { reference, name: name.clone(), rows }
-    };
-    Ok(input.schema.names.iter().zip(columns.into_inner()).enumerate().map(values).collect())
+    let keys: Vec<KeyReader> = columns.map(reader).collect();
+    RowSample::take(input, &keys, cells / keys.len().max(1), context)
 }
 
 /// The message for a join without a key.
 pub(crate) fn suggest_keys(left: &mut Input, right: &mut Input, context: &Context) -> Result<String> {
-    let cells = (context.budget.table / 64).min(2_000_000);
-    let (lefts, rights) = (
-        read_columns(
-            left,
-            (cells / 4).min(20_000_000 / right.schema.names.len().clamp(1, MOST_COLUMNS)),
-            context,
-        )?,
-        read_columns(right, cells, context)?,
-    );
-    let distinct = |values: &Values| values.rows.iter().copied().collect::<HashSet<u64>>();
-    let left_distinct: Vec<usize> = lefts.iter().map(|values| distinct(values).len()).collect();
-    let mut ranked = Vec::new();
-    for partner in &rights {
-        let known = distinct(partner);
-        let uniqueness = known.len() as f64 / partner.rows.len().max(1) as f64;
-        for (column, &variety) in lefts.iter().zip(&left_distinct) {
-            let found = column.rows.iter().filter(|hash| known.contains(hash)).count();
-            let same_name = alike(&column.name, &partner.name);
-            // A key is found often, is unique on the right, and is not a flag whose few values are found anywhere.
-            let coverage = (variety as f64 / known.len().max(1) as f64).min(1.0).powf(0.15);
-            let score =
-                (found as f64 / column.rows.len().max(1) as f64).powi(5) * (0.2 + uniqueness) * coverage;
-            if found > 0 || same_name {
-                let on = if column.reference == partner.reference {
-                    column.reference.clone()
-                } else {
-                    format!("{}={}", column.reference, partner.reference)
-                };
-                let (share, unique) = (
-                    words::share(found as u64, column.rows.len() as u64),
-                    if uniqueness == 1.0 { ", which are unique" } else { "" },
-                );
-                let bonus = if same_name { 0.1 } else { 0.0 };
-                ranked.push((
-                    score + bonus,
-                    shell_word(&on),
-                    format!("{share} of left values are among the right's{unique}"),
-                ));
-            }
-        }
-    }
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let best = ranked.first().map_or(0.0, |best| best.0);
-    let lines = ranked
-        .iter()
-        .take(SUGGESTIONS)
-        .filter(|(score, ..)| *score >= best / 10.0)
-        .map(|(_, on, why)| format!("\n  --on {on}   # {why}"));
-    Ok(match lines.collect::<String>() {
-        lines if lines.is_empty() => format!(
-            "--on is missing, and no two columns share values in their first rows\n  {} has {}\n  {} has {}",
+    let cells = most_hashes(context);
+    let left_cells = (cells / 4).min(MOST_LOOKUPS / right.schema.names.len().clamp(1, MOST_COLUMNS));
+    let comparison = Comparison {
+        left: sample_columns(left, left_cells, context)?,
+        right: sample_columns(right, cells, context)?,
+        inputs: [left, right],
+    };
+    let mut candidates = comparison.single_columns();
+    candidates.extend(comparison.pairs_of_columns(&candidates));
+    candidates.sort_by(|a, b| b.score().total_cmp(&a.score()));
+    let Some(best) = candidates.first() else {
+        return Ok(format!(
+            "--on is missing, and no two columns share values in the rows that were sampled\n  {} has {}\n  {} has {}",
             left.name(),
             words::listed(&left.schema.names),
             right.name(),
             words::listed(&right.schema.names)
-        ),
-        lines => format!(
-            "--on is missing; by their first rows, {} and {} may join on{lines}",
-            left.name(),
-            right.name()
-        ),
-    })
+        ));
+    };
+    let offered =
+        candidates.iter().take(SUGGESTIONS).filter(|candidate| candidate.score() >= best.score() / 5.0);
+    let lines: String = offered.map(|candidate| comparison.describe(candidate)).collect();
+    let basis =
+        if comparison.is_exact() { "" } else { "\n  These figures are estimates from a sample of the rows." };
+    Ok(format!("--on is missing; {} and {} may join on{lines}{basis}", left.name(), right.name()))
 }

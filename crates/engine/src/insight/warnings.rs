@@ -2,7 +2,7 @@
 
 use super::{Joined, near_miss};
 use crate::Counts;
-use crate::input::Input;
+use crate::input::{Input, Scanned};
 use crate::join::{KeySample, NULL_LIKE};
 use crate::least::least;
 use crate::words::{self, counted, grouped};
@@ -14,6 +14,8 @@ pub(crate) fn warnings(joined: &Joined, left: &Counts, right: &Counts, rejects: 
         outcome.right_first_key.as_ref().is_none_or(|key| outcome.census.has_matched(key));
     let mut warnings = about_reading(joined.left, left, outcome.left.first_row_matched, rejects);
     warnings.extend(about_reading(joined.right, right, first_right_matched, rejects));
+    warnings.extend(swallowed_rows(joined.left, &outcome.left.scanned));
+    warnings.extend(swallowed_rows(joined.right, &outcome.right));
     if left.matched == 0 && left.unmatched > 0 && right.unmatched > 0 {
         warnings.push(nothing_matched(joined));
     }
@@ -45,6 +47,13 @@ fn about_reading(
         ));
     }
     warnings
+}
+
+fn swallowed_rows(input: &Input, scanned: &Scanned) -> Option<String> {
+    let ((name, line), option) = (scanned.swallowed_rows.as_ref()?, input.side.option("no-quotes"));
+    Some(format!(
+        "{name}:{line}: a quoted cell spans lines that each look like a row; if quotes are plain text, say {option}"
+    ))
 }
 
 fn nothing_matched(Joined { plan, left, right, outcome }: &Joined) -> String {

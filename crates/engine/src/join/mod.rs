@@ -211,7 +211,7 @@ impl Join<'_> {
 }
 
 /// Fails unless a second scan has seen what the first did.
-fn check_rescan(input: &Input, first: Scanned, second: Scanned) -> Result<()> {
+fn check_rescan(input: &Input, first: &Scanned, second: &Scanned) -> Result<()> {
     if first == second {
         Ok(())
     } else {

@@ -58,6 +58,6 @@ impl Join<'_> {
                 Ok(())
             })?;
         outcome.rows_out += main.map_or(0, |route| route.rows_out());
-        check_rescan(right, outcome.right, scanned)
+        check_rescan(right, &outcome.right, &scanned)
     }
 }

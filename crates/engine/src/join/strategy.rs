@@ -98,7 +98,11 @@ pub(crate) fn filter_bytes(
         || options.validate.is_some()
         || (plan.build.keep.sets_aside() && plan.rescans_right());
     let left_bytes = left.stored_bytes().and(left.text_bytes())?;
-    let right_bytes = right.text_bytes().unwrap_or(8 * WORTH_FILTERING);
+    // An entry has a cell for every column, also for each member that its JSON record lacks. If the records share
+    // few names, the entries are far larger than the text.
+    let cell_bytes: u64 = plan.build.pieces.iter().map(|piece| piece.overhead() as u64).sum();
+    let entry_bytes = right.estimated_rows().filter(|_| right.is_json()).map(|rows| rows * cell_bytes);
+    let right_bytes = right.text_bytes().max(entry_bytes).unwrap_or(8 * WORTH_FILTERING);
     let is_lopsided = right_bytes >= 8 * left_bytes
         && (right_bytes > WORTH_FILTERING || options.strain.table_bytes.is_some());
     let wanted = 2 * left.estimated_rows()? as usize;

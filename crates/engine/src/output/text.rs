@@ -62,7 +62,7 @@ impl TextSink {
                         .syntax
                         .encode(Value::Text(name.as_str().into()), &mut opening)
                         .expect("quotes hold any text");
-                    opening.push(dialect.delimiter);
+                    opening.push(dialect.delimiter.byte());
                 }
                 opening.set_len(opening.len() - 1);
                 opening.push(b'\n');

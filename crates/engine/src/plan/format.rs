@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use keyjoin_kernel::cell::{Dialect, Syntax};
+use keyjoin_kernel::cell::{Delimiter, Dialect, Syntax};
 use keyjoin_storage::read::Codec;
 use keyjoin_storage::write::Target;
 
@@ -47,21 +47,25 @@ impl OutputFormat {
         let own = if let Kind::Delimited(dialect) = model.kind { Some(dialect.delimiter) } else { None };
         let format = named.unwrap_or(match model.kind {
             Kind::Delimited(Dialect { nulls: true, .. }) => Format::Hive,
-            Kind::Delimited(Dialect { delimiter: b'\t', .. }) => Format::Tsv,
+            Kind::Delimited(Dialect { delimiter: Delimiter::TAB, .. }) => Format::Tsv,
             Kind::Delimited(_) => Format::Csv,
             Kind::JsonLines => Format::Jsonl,
             Kind::JsonArray => Format::Json,
             Kind::Parquet => Format::Parquet,
         });
-        let delimiter = |usual: u8| {
-            let kept =
-                own.filter(|own| named.is_none() || (format == Format::Csv && ![b'\t', 1].contains(own)));
-            options.delimiter.or(kept).unwrap_or(usual)
+        let given = options.delimiter.map(Delimiter::try_from).transpose();
+        let given = given.or_else(|why| usage(format!("--output-delimiter: {why}")))?;
+        let delimiter = |usual: Delimiter| {
+            let kept = own.filter(|own| {
+                named.is_none()
+                    || (format == Format::Csv && ![Delimiter::TAB, Delimiter::CONTROL_A].contains(own))
+            });
+            given.or(kept).unwrap_or(usual)
         };
         let syntax = match format {
-            Format::Csv => Syntax::Delimited(Dialect::csv(delimiter(b','))),
-            Format::Tsv => Syntax::Delimited(Dialect::csv(delimiter(b'\t'))),
-            Format::Hive => Syntax::Delimited(Dialect::hive(delimiter(1))),
+            Format::Csv => Syntax::Delimited(Dialect::csv(delimiter(Delimiter::COMMA))),
+            Format::Tsv => Syntax::Delimited(Dialect::csv(delimiter(Delimiter::TAB))),
+            Format::Hive => Syntax::Delimited(Dialect::hive(delimiter(Delimiter::CONTROL_A))),
             _ if options.delimiter.is_some() => {
                 return usage("--output-delimiter needs delimited output; add --to csv");
             }
@@ -139,7 +143,7 @@ impl OutputFormat {
     pub fn describe(&self) -> String {
         match self.syntax {
             Syntax::Delimited(dialect) => {
-                format!("{}, delimiter {}", self.extension(), words::delimiter(dialect.delimiter))
+                format!("{}, delimiter {}", self.extension(), words::delimiter(dialect.delimiter.byte()))
             }
             _ => self.extension(),
         }

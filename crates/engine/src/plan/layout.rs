@@ -80,7 +80,7 @@ impl<'a> Layouts<'a> {
 
     fn delimiter(&self) -> Buffer {
         match self.syntax {
-            Syntax::Delimited(dialect) => Buffer::from(&[dialect.delimiter][..]),
+            Syntax::Delimited(dialect) => Buffer::from(&[dialect.delimiter.byte()][..]),
             _ => Buffer::default(),
         }
     }

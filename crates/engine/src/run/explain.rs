@@ -5,8 +5,8 @@ use super::stage::Stage;
 use crate::error::Result;
 use crate::input::Input;
 use crate::join::{Forecast, filter_bytes};
-use crate::output;
 use crate::words::{listed, quoted};
+use crate::{insight, output};
 
 impl Run<'_> {
     /// Says what the join would do.
@@ -35,6 +35,7 @@ impl Stage<'_> {
         };
         let (right, on, as_of) = (describe(self.right), on.unwrap_or_default(), as_of.unwrap_or_default());
         let mut lines = format!("{right}join      {}{on}{as_of}\nstrategy  {strategy}: {reason}\n", plan.how);
+        lines += &format!("rows      {}\n", insight::expected_rows(plan, inputs[0], inputs[1], context)?);
         if is_last {
             let (name, format, columns) =
                 (outlets.main.name(), plan.main.format.describe(), listed(&plan.main.names));

@@ -100,11 +100,11 @@ mod tests {
 
     use super::*;
     use crate::Buffer;
-    use crate::cell::Dialect;
+    use crate::cell::{Delimiter, Dialect};
 
     #[test]
     fn plain_cells_are_trimmed_and_normalised_already() {
-        let cells = PlainCells::of(Syntax::Delimited(Dialect::csv(b',')));
+        let cells = PlainCells::of(Syntax::Delimited(Dialect::csv(Delimiter::COMMA)));
         let is_plain = |character: &char| {
             let text = Buffer::from(character.to_string().as_bytes());
             let cell = Span::new(0, text.len());

@@ -95,7 +95,7 @@ impl<'a> Steps<'a> {
     fn add(&mut self, label: &[u8], syntax: Syntax, source: Source<'a>) {
         let start = self.glue.len();
         if let (Syntax::Delimited(dialect), false) = (self.target, self.list.is_empty()) {
-            self.glue.push(dialect.delimiter);
+            self.glue.push(dialect.delimiter.byte());
         }
         self.glue.extend(label);
         let before = Span::new(start, self.glue.len());

@@ -47,7 +47,7 @@ impl Transcoder {
             Syntax::Packed => (4, if from == Syntax::Native { PACKED_NATIVE } else { 0 }, u32::MAX),
             _ => (0, 0, 0),
         };
-        let delimiter = if let Syntax::Delimited(dialect) = to { dialect.delimiter } else { b'"' };
+        let delimiter = if let Syntax::Delimited(dialect) = to { dialect.delimiter.byte() } else { b'"' };
         Self { from, to, delimiter, opening_len, opening, length_mask, closes: opening_len == 1 }
     }
 
@@ -81,6 +81,7 @@ impl Transcoder {
     #[inline(always)]
     pub fn are_plain<S: Simd>(&self, simd: S, text: &[u8], rows: Span) -> bool {
         let Syntax::Delimited(Dialect { delimiter, .. }) = self.from else { return false };
+        let delimiter = delimiter.byte();
         rows.range().step_by(32).all(
             #[inline(always)]
             |at| {
@@ -219,8 +220,11 @@ impl Transcoder {
     /// where in `text`, and only what comes before is written, past the end of `out`.
     #[inline(always)]
     pub fn redelimit<S: Simd>(&self, simd: S, text: &[u8], run: Span, out: &mut Buffer) -> Option<usize> {
-        let delimiter =
-            if let Syntax::Delimited(dialect) = self.from { dialect.delimiter } else { self.delimiter };
+        let delimiter = if let Syntax::Delimited(dialect) = self.from {
+            dialect.delimiter.byte()
+        } else {
+            self.delimiter
+        };
         let (start, len) = (out.len(), run.len as usize);
         out.make_room(start + len);
         for done in (0..len).step_by(32) {

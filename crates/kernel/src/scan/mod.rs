@@ -70,6 +70,12 @@ pub trait Scanner: Send + Sync {
         None
     }
 
+    /// Where the first record of a scanned batch starts whose lines each look like a whole row. That suggests that
+    /// two stray quotes have made one cell of several rows.
+    fn find_swallowed_rows(&self, _batch: &Batch) -> Option<usize> {
+        None
+    }
+
     /// Fills `batch` with the whole records in `window`, all of them valid.
     fn scan(&self, batch: &mut Batch, mut window: Window) -> Result<Scanned, Fault> {
         let len = window.end;

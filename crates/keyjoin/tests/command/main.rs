@@ -3,6 +3,7 @@
 mod cases;
 #[cfg(unix)]
 mod documents;
+mod estimates;
 mod examples;
 mod folder;
 #[cfg(unix)]
@@ -11,6 +12,7 @@ mod help;
 mod large;
 #[cfg(unix)]
 mod messages;
+mod odd_text;
 mod outputs;
 #[cfg(unix)]
 mod pipes;

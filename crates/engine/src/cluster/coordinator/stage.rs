@@ -46,7 +46,10 @@ pub(super) struct Sum {
 }
 
 impl Sum {
-    pub fn add(&mut self, done: Done, lines_before: u64) {
+    pub fn add(&mut self, mut done: Done, lines_before: u64) {
+        for scanned in [&mut done.outcome.left.scanned, &mut done.outcome.right] {
+            scanned.swallowed_rows.iter_mut().for_each(|(_, line)| *line += lines_before);
+        }
         self.outcome.add(done.outcome);
         self.parts.extend(done.part);
         self.unmatched.iter_mut().zip(done.unmatched).for_each(|(files, file)| files.extend(file));

@@ -91,7 +91,7 @@ impl TextInput {
         );
         while let bytes @ [_, ..] = text.fill_buf().map_err(|error| part.read_error(error))? {
             if after_quote && bytes[0] != b'"' {
-                return Ok((![dialect.delimiter, b'\n', b'\r'].contains(&bytes[0]))
+                return Ok((![dialect.delimiter.byte(), b'\n', b'\r'].contains(&bytes[0]))
                     .then_some(Problem::TextAfterQuote));
             }
             let (quote, len) = (memchr::memchr(b'"', bytes), bytes.len());

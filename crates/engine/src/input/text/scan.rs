@@ -5,6 +5,8 @@
 //! of that record. If the guess agrees, the scan stands; if not, it is done again from what was left. Either
 //! way a batch is certain before anyone visits it, and knows its first line and row.
 
+use std::sync::Mutex;
+
 use keyjoin_kernel::scan::{self, Reject, Window, line_end, next_line};
 use keyjoin_kernel::{Batch, Buffer, Fault, Problem};
 
@@ -14,7 +16,7 @@ use super::faults::Place;
 use crate::context::Context;
 use crate::error::{Result, Stop};
 use crate::input::{Input, Pass, Scanned, Visit};
-use crate::parallel::{Ticket, Turn, Turnstile, locked, share};
+use crate::parallel::{Ticket, Turn, Turnstile, locked, share, unlocked};
 use crate::problem::describe;
 
 /// What each chunk leaves for the next.
@@ -60,6 +62,8 @@ struct Scan<'a, F> {
     /// The size of a chunk with its overlap.
     window: usize,
     seam: Turnstile<Seam>,
+    /// The earliest batch in which quotes seem to have swallowed rows, with the file and line.
+    swallowed_rows: Mutex<Option<(u64, (String, u64))>>,
     visit: F,
 }
 
@@ -74,8 +78,15 @@ impl TextInput {
         let threads = input.threads_for(budget.chunk(longest_row, pass.growth), pass.context);
         let size = budget.chunk(longest_row, pass.growth.max(budget.growth_for_input(input.text_bytes())));
         let overlap = (3 * longest_row).max(512).min(size);
-        let scan =
-            Scan { input, text: self, pass, window: size + overlap, seam: Turnstile::default(), visit };
+        let scan = Scan {
+            input,
+            text: self,
+            pass,
+            window: size + overlap,
+            seam: Turnstile::default(),
+            swallowed_rows: Mutex::default(),
+            visit,
+        };
         let portion = pass.glance.unwrap_or(&input.portion);
         let mut chunks = Chunks::new(input, self, portion, pass.context, size, overlap);
         let next = |worker: &mut Worker<S>| chunks.next(&mut worker.batch.text);
@@ -85,7 +96,7 @@ impl TextInput {
         })?;
         let (seam, reach) = (scan.seam.into_inner(), &mut *locked(&portion.reach));
         (reach.end, reach.lines) = (seam.bytes, seam.line - seam.first_line);
-        Ok(seam.scanned)
+        Ok(Scanned { swallowed_rows: unlocked(scan.swallowed_rows).map(|(_, place)| place), ..seam.scanned })
     }
 
     /// Calls `look` on all the text, unparsed, in pieces that share `overlap` bytes.
@@ -123,7 +134,7 @@ impl<F> Scan<'_, F> {
                 first_line: chunk.of.first_line,
                 line: chunk.of.first_line,
                 batches: seam.batches,
-                scanned: seam.scanned,
+                scanned: std::mem::take(&mut seam.scanned),
                 ..Seam::default()
             };
             seam.scanned.skipped += chunk.of.skipped;
@@ -235,6 +246,7 @@ impl<F> Scan<'_, F> {
     {
         let Worker { batch, scratch } = worker;
         let (line, first_row, ticket) = (seam.line, seam.scanned.rows, ticket.renumbered(seam.batches));
+        let batch_number = seam.batches;
         if let Some(rejects) = self.pass.rejects {
             let (mut at, mut line) = (*start, line);
             for reject in &scanned.rejects {
@@ -255,7 +267,16 @@ impl<F> Scan<'_, F> {
         } else {
             Some(seam)
         };
-        if self.input.watch.is_tripped_by(batch) {
+        // Most batches have no record of several lines, and need no further look.
+        if scanned.lines > (batch.rows() + scanned.rejects.len()) as u64 + scanned.skipped
+            && self.may_have_stray_quotes()
+            && let Some(at) = chunk.of.scanner.find_swallowed_rows(batch)
+        {
+            let place = (chunk.of.part.name(), line + scan::count_lines(&batch.text[*start..at]));
+            let earliest = &mut *locked(&self.swallowed_rows);
+            *earliest = earliest.take().into_iter().chain([(batch_number, place)]).min();
+        }
+        if self.pass.glance.is_none() && self.input.watch.is_tripped_by(batch) {
             return Err(Stop::NamesNeeded(self.input.side));
         }
         batch.arrange(&chunk.of.origins);
@@ -274,6 +295,11 @@ impl<F> Scan<'_, F> {
             }
             visited => visited.map(|()| kept),
         }
+    }
+
+    /// Text that keyjoin wrote itself, from a workbook or an earlier join, is quoted correctly.
+    fn may_have_stray_quotes(&self) -> bool {
+        !self.text.is_joined() && self.input.findings.workbook_columns.is_none()
     }
 
     fn place<'p>(&self, chunk: &'p Chunk, line: u64, text: &'p [u8]) -> Place<'p> {

@@ -119,7 +119,7 @@ impl Join<'_> {
                 }
                 rows.finish()
             })?;
-        check_rescan(left, first_scan, second_scan)?;
+        check_rescan(left, &first_scan, &second_scan)?;
         left_rows.finish(first_scan, empty_keys, work.outcome);
         drop((answers, groups));
 

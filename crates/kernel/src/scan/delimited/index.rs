@@ -93,7 +93,7 @@ fn index_blocks<S: Simd>(
             valid >>= 64 - (window.end - at).min(64);
         }
         let bytes = u8x64::from_slice(simd, block::<64>(text, at));
-        let delimiters = bytes.simd_eq(dialect.delimiter).to_bitmask() & valid;
+        let delimiters = bytes.simd_eq(dialect.delimiter.byte()).to_bitmask() & valid;
         let mut line_ends = (bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r')).to_bitmask() & valid;
         let mut quotes = bytes.simd_eq(b'"').to_bitmask() & valid & quoting;
         let mut separators = delimiters | line_ends;

@@ -49,7 +49,7 @@ impl DelimitedScanner {
         for row in starts[1..].chunks_exact(stride) {
             let (end, next) = (row[self.width - 1] as usize - 1, row[stride - 1] as usize);
             let ends_here = if crlf { text[end..].starts_with(b"\r\n") } else { is_line_end(text[end]) };
-            let may_be_blank = text[start] <= b'"' || text[start] == self.dialect.delimiter;
+            let may_be_blank = text[start] <= b'"' || text[start] == self.dialect.delimiter.byte();
             if !ends_here || (may_be_blank && is_blank(&text[start..end], self.dialect)) {
                 return None;
             }
@@ -100,14 +100,25 @@ impl DelimitedScanner {
     fn scan_with(&self, batch: &mut Batch, starts: &mut Vec<u32>, window: Window) -> Result<Scanned, Fault> {
         let mut scanned = Scanned { end: window.start, ..Scanned::default() };
         batch.grid.stride = self.width + 1;
-        // Each turn but the first resumes after a line that was set aside for its quotes.
+        // A record with a fault in its quotes was inside quotes at every line end before the fault. A later record
+        // that is inside quotes at one of those line ends would read on in the same way, and meet the same fault.
+        // So up to the fault, one line is enough to judge a record. Reading on from each would take quadratic time.
+        let mut known_fault: Option<Fault> = None;
+        let mut rejected_bytes = 0;
+        // Each turn but the first resumes after a line that was set aside for its quotes, or was read alone.
         loop {
-            let rest = Window { start: scanned.end, ..window };
+            let lone_line_end = known_fault.as_ref().and_then(|fault| {
+                next_line(&batch.text[..window.end], scanned.end).filter(|&next| next <= fault.at)
+            });
+            let rest = Window { start: scanned.end, end: lone_line_end.unwrap_or(window.end), ..window };
             let found = index(self.level, batch.text.padded(), rest, self.dialect, starts);
             batch.grid.stray_quotes |= found.stray_quotes;
             let text = &batch.text[..window.end];
             let whole = whole_rows(text, &starts[..=found.separators]);
-            let fault = quoting_fault(found, starts[found.separators] as usize, window.last);
+            let fault = match (lone_line_end, found.stop) {
+                (Some(_), Ending::InQuotes) => known_fault.clone(),
+                _ => quoting_fault(found, starts[found.separators] as usize, window.last),
+            };
             if fault.is_none()
                 && rest.start == window.start
                 && let Some((stride, rows)) = self.as_grid(text, whole, found.line_ends)
@@ -126,17 +137,27 @@ impl DelimitedScanner {
             }
             self.take_rows(batch, whole, window, &mut scanned)?;
             scanned.stopped_early |= found.stop == Ending::Enough;
-            let Some(fault) = fault.filter(|_| !scanned.stopped_early) else { break };
-            if !window.lenient || fault.problem == Problem::TooManyColumns {
-                return Err(fault);
+            if scanned.stopped_early || (fault.is_none() && lone_line_end.is_none()) {
+                break;
             }
-            let text = &batch.text[..window.end];
-            let Some(next) = next_line(text, scanned.end) else { break };
-            scanned
-                .rejects
-                .push(Reject { text: scanned.end..line_end(text, scanned.end), problem: fault.problem });
-            scanned.end = next;
-            if next - window.start + 64 * scanned.rejects.len() > window.enough {
+            if let Some(Fault { at, problem }) = fault {
+                if !window.lenient || problem == Problem::TooManyColumns {
+                    return Err(problem.at(at));
+                }
+                let text = &batch.text[..window.end];
+                let Some(next) = next_line(text, scanned.end) else { break };
+                let line = scanned.end..line_end(text, scanned.end);
+                scanned.rejects.push(Reject { text: line, problem: problem.clone() });
+                if lone_line_end.is_some() {
+                    // The next scan must find the fault anew, so these lines do not count towards ending this one.
+                    rejected_bytes += next - scanned.end;
+                } else {
+                    known_fault =
+                        Some(problem.at(if found.stop == Ending::InQuotes { window.end } else { at }));
+                }
+                scanned.end = next;
+            }
+            if scanned.end - window.start - rejected_bytes + 64 * scanned.rejects.len() > window.enough {
                 scanned.stopped_early = true;
                 break;
             }
@@ -157,6 +178,22 @@ impl Scanner for DelimitedScanner {
 
     fn next_boundary(&self, text: &[u8], from: usize) -> Option<usize> {
         next_line(text, from)
+    }
+
+    fn find_swallowed_rows(&self, batch: &Batch) -> Option<usize> {
+        let row = (0..batch.rows).find(|&row| {
+            let text = &batch.text[batch.grid.run(row, 0, self.width - 1).range()];
+            if line_end(text, 0) == text.len() {
+                return false;
+            }
+            // The cells that pad a short row all start at its end.
+            let starts = &batch.grid.starts[row * batch.grid.stride..][..=self.width];
+            let cells = starts.array_windows().filter(|[start, next]| start < next).count();
+            let mut lines = text.split(|&byte| is_line_end(byte)).filter(|line| !line.is_empty());
+            let delimiter = self.dialect.delimiter.byte();
+            cells > 1 && lines.all(|line| memchr::memchr_iter(delimiter, line).count() + 1 == cells)
+        })?;
+        Some(batch.offset(row))
     }
 
     fn past_quotes(&self, text: &[u8], inside: usize) -> Option<usize> {
@@ -208,10 +245,10 @@ fn is_blank(row: &[u8], dialect: Dialect) -> bool {
         }
         match rest {
             [] => return true,
-            [delimiter, b' ', after @ ..] if *delimiter == dialect.delimiter && dialect.spaced => {
+            [delimiter, b' ', after @ ..] if *delimiter == dialect.delimiter.byte() && dialect.spaced => {
                 rest = after
             }
-            [delimiter, after @ ..] if *delimiter == dialect.delimiter => rest = after,
+            [delimiter, after @ ..] if *delimiter == dialect.delimiter.byte() => rest = after,
             _ => return row.iter().all(|byte| matches!(byte, b' ' | b'\t')),
         }
     }

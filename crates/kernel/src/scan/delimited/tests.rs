@@ -7,12 +7,13 @@ use fearless_simd::Level;
 
 use super::twin::Twin;
 use super::{DelimitedScanner, sample};
-use crate::cell::{Dialect, Value};
+use crate::cell::{Delimiter, Dialect, Value};
 use crate::scan::testing::{Feed, Reading, levels, mutate, pick};
 use crate::scan::{Scanner, Window};
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem};
 
-const PAIRS: Twin = Twin { dialect: Dialect::csv(b','), width: 2, pad_rows: false, lenient: false };
+const PAIRS: Twin =
+    Twin { dialect: Dialect::csv(Delimiter::COMMA), width: 2, pad_rows: false, lenient: false };
 
 fn scan(rules: Twin, level: Level, text: &[u8], feed: &Feed) -> Result<Reading<Vec<String>>, Fault> {
     let scanner =
@@ -43,13 +44,13 @@ fn assert_like_twin(rules: Twin, text: &str, feeds: impl IntoIterator<Item = Fee
 }
 
 fn random_rules(rng: &mut Rng) -> Twin {
-    let delimiter = rng.choice(*b",,;\t|\x01").unwrap();
+    let delimiter = Delimiter::try_from(rng.choice(*b",,;\t|\x01").unwrap()).unwrap();
     let dialect = Dialect { spaced: rng.u8(..4) == 0, quoting: rng.u8(..6) != 0, ..Dialect::csv(delimiter) };
     Twin { dialect, width: rng.usize(1..6), pad_rows: rng.u8(..3) == 0, lenient: rng.bool() }
 }
 
 fn random_cell(rng: &mut Rng, dialect: Dialect) -> String {
-    let delimiter = char::from(dialect.delimiter).to_string();
+    let delimiter = char::from(dialect.delimiter.byte()).to_string();
     let (kind, long) = (rng.u8(..10), "w".repeat(rng.usize(..70)));
     let mut some = |pieces: &[&str]| (0..rng.usize(..4)).map(|_| pick(rng, pieces)).collect::<String>();
     match kind {
@@ -64,7 +65,7 @@ fn random_cell(rng: &mut Rng, dialect: Dialect) -> String {
 
 /// Rows that fit `rules`; a third of the texts are then damaged.
 fn random_text(rng: &mut Rng, rules: Twin) -> String {
-    let delimiter = char::from(rules.dialect.delimiter).to_string();
+    let delimiter = char::from(rules.dialect.delimiter.byte()).to_string();
     let between = if rules.dialect.spaced { format!("{delimiter} ") } else { delimiter.clone() };
     // Most files have one kind of line end and no odd rows, and the scanner has a quicker path for those.
     let line_ends = rng.choice([&["\n"][..], &["\r\n"], &["\r"], &["\n", "\r\n", "\r"]]).unwrap();
@@ -107,9 +108,20 @@ fn agrees_with_its_twin_wherever_the_text_is_cut() {
 }
 
 #[test]
+fn agrees_with_its_twin_on_lines_that_leave_quotes_open() {
+    let lines = ["1\",\"b", "1\",\"b", "\",\"", "2,c", "", "3,\"\"", "\"\"x,y", "\"d\",e", "f\",g", "a,b,c"];
+    for mut rng in (0..300).map(Rng::with_seed) {
+        let (common, line_end) = (rng.usize(3..=lines.len()), pick(&mut rng, &["\n", "\r\n", "\r"]));
+        let text: String =
+            (0..rng.usize(..12)).map(|_| [pick(&mut rng, &lines[..common]), line_end].concat()).collect();
+        assert_like_twin(Twin { lenient: true, ..PAIRS }, &text, Feed::every_way(text.len()));
+    }
+}
+
+#[test]
 fn agrees_with_its_twin_at_every_place_in_a_block() {
     for (rules, text) in random_cases(1000..1500) {
-        let other_cells = char::from(rules.dialect.delimiter).to_string().repeat(rules.width - 1);
+        let other_cells = char::from(rules.dialect.delimiter.byte()).to_string().repeat(rules.width - 1);
         for shift in 1..=64 {
             assert_like_twin(rules, &format!("{}{other_cells}\n{text}", "x".repeat(shift)), [Feed::whole()]);
         }
@@ -121,7 +133,7 @@ fn agrees_with_its_twin_on_text_that_is_mostly_marks() {
     let mut rng = Rng::with_seed(7);
     for _ in 0..4000 {
         let mut rules = random_rules(&mut rng);
-        rules.dialect.delimiter = b',';
+        rules.dialect.delimiter = Delimiter::COMMA;
         let marks = [",", ",", ",", "\n", "\r", "\"", "a", " "];
         let marks = &marks[..rng.usize(4..=marks.len())];
         let text: String = (0..rng.usize(2..200)).map(|_| pick(&mut rng, marks)).collect();
@@ -145,7 +157,7 @@ fn agrees_with_the_csv_crate_wherever_the_text_is_cut() {
         builder
             .has_headers(false)
             .flexible(true)
-            .delimiter(rules.dialect.delimiter)
+            .delimiter(rules.dialect.delimiter.byte())
             .quoting(rules.dialect.quoting);
         let records = builder.from_reader(text.as_bytes()).into_records();
         let mut expected: Vec<Vec<String>> = records

@@ -82,7 +82,7 @@ impl Cursor<'_> {
     }
 
     fn at_cell_end(&self) -> bool {
-        self.at_line_end() || self.peek() == Some(self.dialect.delimiter)
+        self.at_line_end() || self.peek() == Some(self.dialect.delimiter.byte())
     }
 
     fn pass_line(&mut self) {
@@ -98,7 +98,7 @@ impl Cursor<'_> {
 
     fn row(&mut self) -> Result<Vec<String>, Fault> {
         let mut cells = Vec::new();
-        while cells.is_empty() || self.eat(self.dialect.delimiter) {
+        while cells.is_empty() || self.eat(self.dialect.delimiter.byte()) {
             let start = self.at;
             if self.dialect.spaced && !cells.is_empty() {
                 self.eat(b' ');

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use keyjoin_kernel::cell::Dialect;
+use keyjoin_kernel::cell::{Delimiter, Dialect};
 use keyjoin_kernel::scan::delimited::{SampleRow, sample};
 use keyjoin_kernel::scan::{line_end, next_line};
 use keyjoin_kernel::{Fault, Problem};
@@ -14,7 +14,8 @@ use crate::input::text::decode::Text;
 use crate::input::text::detect::Request;
 use crate::{Format, words};
 
-const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 1];
+const DELIMITERS: [Delimiter; 5] =
+    [Delimiter::COMMA, Delimiter::TAB, Delimiter::SEMICOLON, Delimiter::PIPE, Delimiter::CONTROL_A];
 const ROWS: usize = 100;
 
 /// Enough of a cell to tell a name or a number by.
@@ -101,14 +102,14 @@ pub(super) fn holds(row: &SampleRow, names: &[String]) -> bool {
 }
 
 /// The delimiter that Excel's `sep=;` line gives, and where the next line starts.
-pub(super) fn declared(head: &[u8]) -> Option<(u8, usize)> {
+pub(super) fn declared(head: &[u8]) -> Option<(Delimiter, usize)> {
     let line = &head[..line_end(head, 0)];
     let line = line.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(line);
     match line.split_at_checked(4)? {
         (sep, [delimiter, rest @ ..])
             if sep.eq_ignore_ascii_case(b"sep=") && rest.iter().all(|byte| byte == delimiter) =>
         {
-            (delimiter.is_ascii() && *delimiter != b'"').then_some((*delimiter, next_line(head, 0)?))
+            Some((Delimiter::try_from(*delimiter).ok()?, next_line(head, 0)?))
         }
         _ => None,
     }
@@ -119,7 +120,7 @@ fn is_spaced(row: &[u8], dialect: Dialect) -> bool {
     let mut inside = false;
     let mut delimiters = (0..row.len()).filter(|&at| {
         inside ^= dialect.quoting && row[at] == b'"';
-        !inside && row[at] == dialect.delimiter
+        !inside && row[at] == dialect.delimiter.byte()
     });
     let spaced = |at: usize| row.get(at + 1) == Some(&b' ');
     delimiters.next().is_some_and(spaced) && delimiters.all(spaced)
@@ -130,38 +131,39 @@ pub(super) fn choose(
     part: &Part,
     text: &Text,
     start: usize,
-    known: Option<u8>,
+    known: Option<Delimiter>,
     request: &Request,
     sign: Sign,
     has_header: bool,
 ) -> Result<Reading> {
     let head = &text.head[start..];
     let usual = match request.format {
-        Some(Format::Tsv) => b'\t',
+        Some(Format::Tsv) => Delimiter::TAB,
         // Hadoop's plain text is written under this name too.
         Some(Format::Hive)
             if request.options.format.is_none()
                 && !head.contains(&1)
                 && head[..line_end(head, 0)].contains(&b'\t') =>
         {
-            b'\t'
+            Delimiter::TAB
         }
-        Some(Format::Hive) => 1,
-        _ => b',',
+        Some(Format::Hive) => Delimiter::CONTROL_A,
+        _ => Delimiter::COMMA,
     };
-    let settled =
-        usual == 1 || (usual == b'\t' && (request.options.format.is_some() || head.contains(&usual)));
+    let settled = usual == Delimiter::CONTROL_A
+        || (usual == Delimiter::TAB && (request.options.format.is_some() || head.contains(&usual.byte())));
     let known = known.or(settled.then_some(usual));
-    let read = |delimiter: u8| {
+    let read = |delimiter: Delimiter| {
         // Hive's files have no extension, but nothing else separates headerless cells this way.
         let is_hive = request.format == Some(Format::Hive)
-            || (request.format.is_none() && delimiter == 1 && !has_header);
+            || (request.format.is_none() && delimiter == Delimiter::CONTROL_A && !has_header);
         let plain = match is_hive {
             true => Dialect::hive(delimiter),
             false => Dialect { quoting: !request.options.no_quotes, ..Dialect::csv(delimiter) },
         };
-        let may_be_spaced =
-            has_header && delimiter != b' ' && memchr::memmem::find(head, &[delimiter, b' ']).is_some();
+        let may_be_spaced = has_header
+            && delimiter.byte() != b' '
+            && memchr::memmem::find(head, &[delimiter.byte(), b' ']).is_some();
         let spaced =
             may_be_spaced.then(|| Reading::new(text, start, Dialect { spaced: true, ..plain }, sign));
         let header_is_spaced = |reading: &Reading| {
@@ -172,8 +174,9 @@ pub(super) fn choose(
     };
     let mut best = read(known.unwrap_or(usual));
     let (mut best_score, mut rival) = (best.score(sign, true), None);
-    for delimiter in
-        DELIMITERS.into_iter().filter(|&other| known.is_none() && other != usual && head.contains(&other))
+    for delimiter in DELIMITERS
+        .into_iter()
+        .filter(|&other| known.is_none() && other != usual && head.contains(&other.byte()))
     {
         let reading = read(delimiter);
         let score = reading.score(sign, false);
@@ -189,8 +192,8 @@ pub(super) fn choose(
         Some(rival) => usage(format!(
             "{}: its cells may be separated by {} or by {}; say which with {}",
             part.name(),
-            words::delimiter(best.dialect.delimiter),
-            words::delimiter(rival),
+            words::delimiter(best.dialect.delimiter.byte()),
+            words::delimiter(rival.byte()),
             request.side.option("delimiter")
         )),
     }

@@ -1,6 +1,6 @@
 //! Finds where a file's records start, and whether a header stands above them.
 
-use keyjoin_kernel::cell::Dialect;
+use keyjoin_kernel::cell::{Delimiter, Dialect};
 use keyjoin_kernel::scan::count_lines;
 use keyjoin_kernel::scan::delimited::{SampleRow, sample};
 use keyjoin_kernel::{Fault, Problem};
@@ -51,7 +51,9 @@ pub(super) fn preamble(
     let declared = declared(&text.head);
     let start =
         text.skip_lines(part, options.skip.unwrap_or(0), context)?.max(declared.map_or(0, |(_, next)| next));
-    let delimiter = options.delimiter.or(declared.map(|(delimiter, _)| delimiter));
+    let delimiter = options.delimiter.map(Delimiter::try_from).transpose();
+    let delimiter = delimiter.or_else(|why| usage(format!("{}: {why}", request.side.option("delimiter"))))?;
+    let delimiter = delimiter.or(declared.map(|(delimiter, _)| delimiter));
     let reading = loop {
         let reading = choose(part, text, start, delimiter, request, sign, has_header)?;
         let enough = if text.head.len() < 1 << 20 { 3 } else { 1 };
@@ -108,7 +110,7 @@ impl FirstRows<'_> {
             let rows = counted(index as u64, "title row");
             format!("{}: passed over {rows} above the header", self.place.part.name())
         });
-        let warnings = titles.into_iter().chain(self.swallowed_rows(index + 1)).collect();
+        let warnings = titles.into_iter().collect();
         let (dialect, start, end) = (*dialect, row.start, row.end);
         // The widest rows take megabytes each, and the least limit has no room for them beside the names.
         drop(self.reading);
@@ -133,13 +135,18 @@ impl FirstRows<'_> {
             && row.cells.chunk_by(|a, b| a == b).all(|run| run.len() > 1 || run[0].is_empty())
     }
 
+    /// Whether a sheet's row seems to have a value that is merged across columns, as a title or a group heading has.
+    fn has_merged_cells(&self, row: &SampleRow) -> bool {
+        self.request.format == Some(Format::Xlsx) && row.cells.array_windows().any(|[a, b]| a == b)
+    }
+
     /// Refuses to pass over a row that may be data, or to take a title for the header.
     fn check_titles(&self, header: usize) -> Result<()> {
         let rows = &self.reading.rows;
         let could_be_data = |row: &&SampleRow| {
             row.cells.len() == rows[header].cells.len()
                 && row.cells.iter().all(|cell| !cell.trim().is_empty())
-                && !self.is_merged_title(row)
+                && !self.has_merged_cells(row)
         };
         let below = rows.get(header + 1).filter(|row| holds(row, &self.request.key_names));
         let (upper, lower) = match (rows[..header].iter().find(could_be_data), below) {
@@ -181,24 +188,6 @@ impl FirstRows<'_> {
         Ok(self.without_header(width, undecided))
     }
 
-    /// A warning if, from row `first` on, two stray quotes seem to have made one cell of several rows.
-    fn swallowed_rows(&self, first: usize) -> Option<String> {
-        let delimiter = self.reading.dialect.delimiter;
-        let row = self.reading.rows.get(first..)?.iter().find(|row| {
-            let lines = self.text.head[row.start..row.end]
-                .split(|byte| matches!(byte, b'\n' | b'\r'))
-                .filter(|line| !line.is_empty());
-            let widths: Vec<usize> =
-                lines.map(|line| line.split(|&byte| byte == delimiter).count()).collect();
-            row.cells.len() > 1 && widths.len() > 1 && widths.iter().all(|&width| width == row.cells.len())
-        })?;
-        let (name, line, option) =
-            (self.place.part.name(), self.place.line_of(row.start), self.request.side.option("no-quotes"));
-        Some(format!(
-            "{name}:{line}: a quoted cell spans lines that each look like a row; if quotes are plain text, say {option}"
-        ))
-    }
-
     fn first_fault(&self) -> Stop {
         self.place.error(
             self.reading
@@ -214,7 +203,7 @@ impl FirstRows<'_> {
             width,
             header: None,
             end: self.start,
-            warnings: self.swallowed_rows(0).into_iter().collect(),
+            warnings: Vec::new(),
             skipped: 0,
             may_have_header,
         }

@@ -59,7 +59,7 @@ pub(super) fn detect(part: &Part, text: &mut Text, request: &Request, context: &
     let description = format!(
         "{}, delimiter {}{}{}, {}",
         if nulls { "Hive text" } else { "CSV" },
-        words::delimiter(delimiter),
+        words::delimiter(delimiter.byte()),
         if spaced { " and a space" } else { "" },
         if quoting || nulls { "" } else { ", no quoting" },
         if first.header.is_some() { "header" } else { "no header" },

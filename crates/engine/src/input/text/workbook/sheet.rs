@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use calamine::{DataRef, Dimensions};
 use keyjoin_columnar::Result;
 use keyjoin_kernel::Buffer;
-use keyjoin_kernel::cell::{Dialect, Syntax, Value};
+use keyjoin_kernel::cell::{Delimiter, Dialect, Syntax, Value};
 use keyjoin_storage::read::Spool;
 
 use super::Workbook;
@@ -191,7 +191,7 @@ impl<'a> RowWriter<'a> {
                 CellType::Error => {}
             }
             self.encoded.clear();
-            Syntax::Delimited(Dialect::csv(b','))
+            Syntax::Delimited(Dialect::csv(Delimiter::COMMA))
                 .encode(Value::Text(cell.text.as_bytes().into()), &mut self.encoded)
                 .expect("quotes hold any text");
             self.csv.write(&self.encoded)?;

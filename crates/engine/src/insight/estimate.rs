@@ -1,0 +1,143 @@
+//! Estimates the rows of a join from a sample of each side's keys.
+
+use keyjoin_kernel::table::Keep;
+
+use super::row_sample::{NO_KEY, RowSample};
+use crate::context::Context;
+use crate::error::{Result, Stop};
+use crate::input::Input;
+use crate::plan::Plan;
+use crate::words::counted;
+use crate::{Error, How};
+
+/// How many hashes a sample may hold. Each takes up to 64 bytes while the keys are counted.
+pub(super) fn most_hashes(context: &Context) -> usize {
+    (context.budget.table / 64).min(2_000_000)
+}
+
+struct KeyCount {
+    hash: u64,
+    rows: u32,
+    /// The sample shows how often the whole input has this key. That is so if the key fills a good part of the
+    /// sample, or was seen at several places. Any other key may just happen to lie where the sample was taken.
+    is_common: bool,
+}
+
+/// How often each value of one key occurs in a sample.
+pub(super) struct KeyCounts<'a> {
+    sample: &'a RowSample,
+    /// In the order of their hashes, and without the empty key.
+    counts: Vec<KeyCount>,
+    /// The sampled rows whose key is not empty.
+    pub rows: u64,
+    /// About how many of the input's rows have the key of a typical row. It is 1 for a unique key.
+    pub repeats: f64,
+}
+
+impl<'a> KeyCounts<'a> {
+    /// Counts the `hashes`, of which there is one for each row of the sample.
+    pub fn new(sample: &'a RowSample, hashes: impl Iterator<Item = u64>) -> Self {
+        let mut rows: Vec<(u64, u8)> =
+            hashes.zip(sample.places.iter().copied()).filter(|&(hash, _)| hash != NO_KEY).collect();
+        rows.sort_unstable();
+        let pairs = |rows: &[(u64, u8)]| rows.len() as f64 * (rows.len() - 1) as f64;
+        let (mut counts, mut others) = (Vec::new(), 0.0);
+        for same_key in rows.chunk_by(|a, b| a.0 == b.0) {
+            // Two rows at one place were read together, so such a pair stands for fewer pairs of the input.
+            let near: f64 = same_key.chunk_by(|a, b| a.1 == b.1).map(pairs).sum();
+            let far = pairs(same_key) - near;
+            others += near * sample.weight_in_place() + far * sample.weight();
+            let is_common = sample.is_complete() || far > 0.0 || same_key.len() > 8 + rows.len() / 100;
+            counts.push(KeyCount { hash: same_key[0].0, rows: same_key.len() as u32, is_common });
+        }
+        Self { sample, counts, rows: rows.len() as u64, repeats: 1.0 + others / rows.len().max(1) as f64 }
+    }
+
+    pub fn distinct(&self) -> usize {
+        self.counts.len()
+    }
+
+    /// Estimates how these keys match those of `other`.
+    pub fn matches(&self, other: &Self) -> MatchEstimate {
+        // For common and for rare keys: the sampled rows that are found, and the pairs that they make.
+        let (mut common, mut rare) = ((0.0, 0.0), (0.0, 0.0));
+        for own in &self.counts {
+            let Ok(index) = other.counts.binary_search_by_key(&own.hash, |key| key.hash) else { continue };
+            let found = &other.counts[index];
+            let (rows, pairs) = if found.is_common { &mut common } else { &mut rare };
+            *rows += f64::from(own.rows);
+            *pairs += f64::from(own.rows) * f64::from(found.rows) * other.sample.weight();
+        }
+        // Most rare keys are missing from the other sample, so each one that is found stands for many. Two files in
+        // the same order make that figure far too high, but no more rows can match than there are.
+        let remaining = self.rows as f64 - common.0;
+        let rare_pairs = rare.1.min(remaining * other.repeats);
+        let rows = common.0 + (rare_pairs / other.repeats).max(rare.0);
+        MatchEstimate {
+            sampled_rows: rows.round() as u64,
+            rows: rows * self.sample.weight(),
+            pairs: (common.1 + rare_pairs) * self.sample.weight(),
+        }
+    }
+}
+
+pub(super) struct MatchEstimate {
+    /// How many of one side's sampled rows have a match, and how many of all its rows.
+    pub sampled_rows: u64,
+    pub rows: f64,
+    /// The rows of an inner join.
+    pub pairs: f64,
+}
+
+/// A number of rows. An estimate is rounded to two digits.
+pub(super) fn rows_in_words(rows: f64, is_exact: bool) -> String {
+    let rows = rows.round() as u64;
+    let unit = if is_exact { 1 } else { 10_u64.pow(rows.max(10).ilog10() - 1) };
+    let rounded = counted(rows.saturating_add(unit / 2) / unit * unit, "row");
+    if is_exact { rounded } else { format!("about {rounded}") }
+}
+
+/// Says how many rows a join will give, for `--explain`.
+pub(crate) fn expected_rows(plan: &Plan, left: &Input, right: &Input, context: &Context) -> Result<String> {
+    if plan.custom.is_some() {
+        return Ok("not estimated, because a mapper or a reducer writes them".to_owned());
+    }
+    // Reading on in a pipe could wait for ever.
+    if let Some(pipe) = [left, right].into_iter().find(|input| input.text_bytes().is_none()) {
+        return Ok(format!("not estimated, because the size of {} is not known", pipe.name()));
+    }
+    let take =
+        |input, key| RowSample::take(input, std::slice::from_ref(key), most_hashes(context) / 2, context);
+    let samples = take(left, &plan.left_keys).and_then(|left| Ok([left, take(right, &plan.build.keys)?]));
+    let samples = match samples {
+        Err(Stop::Failed(Error::Data(fault))) => {
+            return Ok(format!("not estimated, because of {}", fault.lines().next().unwrap_or_default()));
+        }
+        samples => samples?,
+    };
+    let [lefts, rights] =
+        samples.each_ref().map(|sample| KeyCounts::new(sample, sample.hashes[0].iter().copied()));
+    let is_exact = samples.iter().all(RowSample::is_complete);
+    let matches = lefts.matches(&rights);
+    if matches.sampled_rows == 0 && !is_exact {
+        return Ok("not estimated, because no keys match in a sample of the rows".to_owned());
+    }
+    let unmatched =
+        |sample: &RowSample, matched: f64| (sample.input_rows.unwrap_or(0) as f64 - matched).max(0.0);
+    let mut rows = match (plan.how, plan.build.keep) {
+        (How::Anti, _) => 0.0,
+        (How::Semi, _) => matches.rows,
+        (_, Keep::All) => matches.pairs,
+        _ => matches.rows,
+    };
+    if plan.how.keeps_unmatched_left() {
+        rows += unmatched(&samples[0], matches.rows);
+    }
+    if plan.how.keeps_right() {
+        rows += unmatched(&samples[1], rights.matches(&lefts).rows);
+    }
+    // The times of an as-of join are not sampled, and they can leave a row without a match.
+    let bound = if plan.time_names.is_some() && plan.how == How::Inner { "at most " } else { "" };
+    let basis = if is_exact { "counted from all the keys" } else { "estimated from a sample of the keys" };
+    Ok(format!("{bound}{}, {basis}", rows_in_words(rows, is_exact)))
+}
