@@ -3,13 +3,15 @@
 
 pub mod batches;
 mod cells;
+pub mod guard;
 mod native;
 pub mod read;
 mod text;
+mod varint;
 pub mod write;
 
 /// A failure of the Parquet or Arrow library, or a value that cannot be carried.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// The result of anything here.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;

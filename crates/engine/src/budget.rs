@@ -196,6 +196,18 @@ impl Budget {
         (self.record < LONGEST_RECORD).then_some(8 * (LONGEST_RECORD * self.joins) as u64)
     }
 
+    /// What a Parquet scan may use for pages and long rows that the plan could not foresee. It is the part of the
+    /// long record's share that [`Self::require`] has left, or a sixteenth of a very large limit.
+    pub fn for_unplanned(&self) -> u64 {
+        let share = (2 * self.written_record).max(self.memory / 16 / self.joins) as u64;
+        share.min(self.most_required.saturating_sub(self.required) + self.written_record as u64)
+    }
+
+    /// If one join's part of the limit is this large, [`Self::for_unplanned`] is at least `bytes`.
+    pub fn memory_for_unplanned(bytes: u64) -> u64 {
+        bytes.saturating_mul(if bytes <= 12 * LONGEST_RECORD as u64 { 4 } else { 16 })
+    }
+
     /// Takes `bytes` from the table's share, down to the least that a join can do with.
     pub fn take(&mut self, bytes: usize) {
         self.table = self.table.saturating_sub(bytes).max(self.table.min(MIB));

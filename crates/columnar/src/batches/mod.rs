@@ -8,20 +8,22 @@ use std::sync::Arc;
 pub use arrow_array::RecordBatch;
 use arrow_array::RecordBatchOptions;
 pub use arrow_schema::SchemaRef;
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 use keyjoin_kernel::Buffer;
 
 use self::slabs::Slabs;
 use crate::Result;
 use crate::cells::Cells;
 use crate::write::OutputField;
+use crate::write::schema::arrow_fields;
 
 /// The schema of batches with these columns. All strings are views, which Polars takes without a copy.
 pub fn schema(fields: &[OutputField]) -> SchemaRef {
-    let viewed = |field: Field| {
-        if field.data_type().is_string() { field.with_data_type(DataType::Utf8View) } else { field }
+    let viewed = |field: FieldRef| match field.data_type().is_string() {
+        true => Arc::new(Field::clone(&field).with_data_type(DataType::Utf8View)),
+        false => field,
     };
-    let fields = fields.iter().map(|field| viewed(field.typed_as(&field.column_type.decoded)));
+    let fields = arrow_fields(fields, |column| &column.decoded).into_iter().map(viewed);
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 

@@ -12,7 +12,10 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
 use parquet::basic::Type;
 use parquet::file::metadata::FileMetaData;
 
-use super::schema::leaves;
+use super::schema::{leaves, map_children};
+
+pub(super) const INEXACT: &str =
+    "an INT96 timestamp does not fit the unit, microseconds or nanoseconds, that the first rows need";
 
 pub(super) fn is_from_spark(file: &FileMetaData) -> bool {
     file.key_value_metadata()
@@ -27,13 +30,8 @@ pub(super) fn holds_any(file: &FileMetaData, column: usize) -> bool {
 /// The schema with each INT96 in microseconds. Spark's are instants, and stay so.
 pub(super) fn in_microseconds(file: &FileMetaData, schema: &Schema) -> Schema {
     fn convert(field: &FieldRef, int96: &mut dyn Iterator<Item = bool>, in_utc: bool) -> FieldRef {
-        let mut inner = |field: &FieldRef| convert(field, int96, in_utc);
         let data_type = match field.data_type() {
-            DataType::Struct(members) => DataType::Struct(members.iter().map(inner).collect()),
-            DataType::List(item) => DataType::List(inner(item)),
-            DataType::LargeList(item) => DataType::LargeList(inner(item)),
-            DataType::FixedSizeList(item, len) => DataType::FixedSizeList(inner(item), *len),
-            DataType::Map(entry, sorted) => DataType::Map(inner(entry), *sorted),
+            nested if nested.is_nested() => map_children(nested, |child| convert(child, int96, in_utc)),
             leaf => match (int96.next(), leaf) {
                 (Some(true), DataType::Timestamp(TimeUnit::Nanosecond, zone)) => {
                     DataType::Timestamp(TimeUnit::Microsecond, zone.clone().or(in_utc.then(|| "UTC".into())))

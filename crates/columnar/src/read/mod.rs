@@ -1,58 +1,30 @@
 //! Reads Parquet: only the columns that are asked for, a range of rows at a time.
 
+mod batches;
 mod int96;
 pub(crate) mod schema;
+mod size;
+mod slices;
+mod source;
 
-use std::io::{BufReader, Seek, SeekFrom};
-use std::ops::Range;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Schema, SchemaRef};
-use bytes::Bytes;
-use keyjoin_kernel::cell::{PACKED_NATIVE, Syntax};
-use keyjoin_kernel::{Batch, Span};
+use keyjoin_kernel::cell::PACKED_NATIVE;
 use keyjoin_storage::read::Ranged;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
-use parquet::column::page::PageReader;
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
 
 pub use self::schema::ColumnType;
-use crate::{Result, native, text};
-
-#[derive(Clone)]
-pub(crate) struct FileBytes(Ranged);
-
-impl Length for FileBytes {
-    fn len(&self) -> u64 {
-        self.0.size()
-    }
-}
-
-impl ChunkReader for FileBytes {
-    type T = BufReader<Ranged>;
-
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        let mut reader = self.0.uncounted();
-        reader.seek(SeekFrom::Start(start))?;
-        // Only page headers are read this way.
-        Ok(BufReader::with_capacity(512, reader))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        if start.saturating_add(length as u64) > self.len() {
-            return Err(parquet::errors::ParquetError::EOF("the file is cut off".to_owned()));
-        }
-        let mut bytes = vec![0; length];
-        self.0.read_at(start, &mut bytes)?;
-        Ok(bytes.into())
-    }
-}
+pub(crate) use self::size::written_size;
+pub use self::size::{ROW_COPIES, ReadLimits};
+pub use self::slices::{Slice, Slices};
+use self::source::FileBytes;
+pub use self::source::ReadError;
+use crate::Result;
 
 /// Where a row of a Parquet input is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -101,47 +73,75 @@ impl Form {
 }
 
 /// An open Parquet file.
+#[derive(Clone)]
 pub struct ParquetFile {
     pub(crate) source: FileBytes,
-    /// With the types that are decoded.
-    pub(crate) metadata: ArrowReaderMetadata,
-    /// The types that the file declares.
+    metadata: Arc<ParquetMetaData>,
+    key_values: Arc<HashMap<String, String>>,
+    /// The types that the file declares, and the types that its columns are decoded as.
     declared: SchemaRef,
-    /// With INT96 in the other unit, to check it against.
-    other_unit: Option<ArrowReaderMetadata>,
-}
-
-/// Some decoded rows of some columns.
-pub struct Slice {
-    rows: RecordBatch,
-    /// The file's columns that it holds, in order.
-    columns: Arc<[usize]>,
+    decoded: SchemaRef,
+    /// The decoded types with INT96 in the other unit. Values are read both ways and compared.
+    other_unit: Option<SchemaRef>,
 }
 
 impl ParquetFile {
-    /// Reads a file's footer.
-    pub fn open(bytes: Ranged) -> Result<Self> {
-        let source = FileBytes(bytes);
-        let loaded = ArrowReaderMetadata::load(&source, ArrowReaderOptions::new())?;
-        let footer = loaded.metadata().file_metadata();
-        let reading = |schema: &Schema| -> Result<_> {
-            let declared = schema::with_zoned_times(schema, footer.schema_descr());
-            let options = ArrowReaderOptions::new().with_schema(schema::as_decoded(&declared));
-            Ok((declared, ArrowReaderMetadata::try_new(loaded.metadata().clone(), options)?))
-        };
-        let (declared, metadata) = reading(&int96::in_microseconds(footer, loaded.schema()))?;
-        let columns = (0..declared.fields().len()).filter(|&column| int96::holds_any(footer, column));
-        let columns: Vec<usize> = columns.filter(|_| !int96::is_from_spark(footer)).collect();
-        let mut file = Self { source, metadata, declared, other_unit: None };
-        let first_group = file.groups().next();
-        if let Some(rows) = first_group.filter(|_| !columns.is_empty()) {
-            let (declared, fine) = reading(loaded.schema())?;
-            file.other_unit = Some(fine.clone());
-            if file.reader(0, 0..rows, &columns, 8192)?.next().is_some_and(|first| first.is_err()) {
-                file = Self { other_unit: Some(file.metadata), metadata: fine, declared, ..file };
+    /// About how much memory [`Self::open`] will take, going by the length of the footer.
+    pub fn memory_to_open(bytes: &Ranged) -> Result<u64, ReadError> {
+        /// A column chunk's metadata takes 40 to 100 bytes in the file, and about 500 in memory.
+        const GROWTH: u64 = 10;
+        let source = FileBytes::new(bytes.uncounted());
+        source.decoding(|| {
+            let tail = source.get_bytes(source.len().saturating_sub(FOOTER_SIZE as u64), FOOTER_SIZE)?;
+            match FooterTail::try_from(&tail[..])?.metadata_length() as u64 {
+                len if len > source.len() => Err("the footer claims to be longer than the file".into()),
+                len => Ok(GROWTH * len),
             }
+        })
+    }
+
+    /// Reads a file's footer.
+    pub fn open(bytes: Ranged) -> Result<Self, ReadError> {
+        let source = FileBytes::new(bytes);
+        let (metadata, stored) = source.decoding(|| {
+            let metadata = Arc::new(ParquetMetaDataReader::new().parse_and_finish(&source)?);
+            let footer = metadata.file_metadata();
+            let stored = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata())?;
+            Ok((metadata, stored))
+        })?;
+        let footer = metadata.file_metadata();
+        let key_values = stored.metadata().iter().map(|(key, value)| (key.clone(), value.clone()));
+        let key_values = Arc::new(key_values.collect());
+        let with_types = |types: &Schema| {
+            let declared = schema::with_stored_details(types, footer.schema_descr());
+            Self {
+                source: source.clone(),
+                metadata: metadata.clone(),
+                key_values: Arc::clone(&key_values),
+                decoded: schema::as_decoded(&declared),
+                declared,
+                other_unit: None,
+            }
+        };
+        let mut coarse = with_types(&int96::in_microseconds(footer, &stored));
+        let columns = (0..stored.fields().len()).filter(|&column| int96::holds_any(footer, column));
+        let columns: Vec<usize> = columns.collect();
+        if columns.is_empty() || int96::is_from_spark(footer) || metadata.num_row_groups() == 0 {
+            return Ok(coarse);
         }
-        Ok(file)
+        // The first rows decide the unit of INT96 timestamps.
+        let fine = Self { other_unit: Some(coarse.decoded.clone()), ..with_types(&stored) };
+        coarse.other_unit = Some(fine.decoded.clone());
+        match coarse.batches(0, 0..coarse.rows_in(0), &columns, 8192)?.next() {
+            Some(Err(ReadError::Invalid(_))) => Ok(fine),
+            Some(Err(other)) => Err(other),
+            _ => Ok(coarse),
+        }
+    }
+
+    /// The same file, read through another handle. Its footer is shared, and is not read again.
+    pub fn reopened(&self, bytes: Ranged) -> Self {
+        Self { source: FileBytes::new(bytes), ..self.clone() }
     }
 
     /// Its columns' names.
@@ -153,23 +153,25 @@ impl ParquetFile {
     pub fn column_type(&self, column: usize) -> ColumnType {
         ColumnType {
             declared: self.declared.fields()[column].clone(),
-            decoded: self.metadata.schema().fields()[column].clone(),
+            decoded: self.decoded.fields()[column].clone(),
+            geometries: schema::geometries(self.metadata.file_metadata().schema_descr(), column),
+            key_values: self.key_values.clone(),
         }
     }
 
     /// The number of rows in each row group.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = usize> {
-        self.metadata.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as usize)
+        self.metadata.row_groups().iter().map(|group| group.num_rows().max(0) as usize)
     }
 
     /// The number of rows in one row group.
     pub fn rows_in(&self, group: usize) -> usize {
-        self.metadata.metadata().row_group(group).num_rows().max(0) as usize
+        self.metadata.row_group(group).num_rows().max(0) as usize
     }
 
     /// The size of its footer in memory.
     pub fn footer_size(&self) -> usize {
-        self.metadata.metadata().memory_size()
+        self.metadata.memory_size()
     }
 
     /// The chunks of a column's leaves in a row group.
@@ -178,133 +180,7 @@ impl ParquetFile {
         group: usize,
         column: usize,
     ) -> impl Iterator<Item = &ColumnChunkMetaData> + Clone {
-        let chunks = self.metadata.metadata().row_group(group).columns();
-        chunks[schema::leaves(self.metadata.parquet_schema(), column)].iter()
-    }
-
-    /// About how large some columns of a row group are once decoded.
-    pub fn decoded_size(&self, group: usize, columns: &[usize]) -> u64 {
-        let chunks = columns.iter().flat_map(|&column| self.chunks(group, column));
-        chunks
-            .map(|chunk| {
-                (chunk.uncompressed_size().max(0) as u64)
-                    .saturating_add((chunk.num_values().max(0) as u64).saturating_mul(16))
-            })
-            .fold(0, u64::saturating_add)
-    }
-
-    /// About how much memory it takes to decode any row of some columns of a row group: a dictionary and a page
-    /// of each.
-    pub fn pages_size(&self, group: usize, columns: &[usize]) -> Result<u64> {
-        let (rows, mut size, mut largest) = (self.rows_in(group), 0.0, 0.0_f64);
-        for chunk in columns.iter().flat_map(|&column| self.chunks(group, column)) {
-            let (plain, stored) = (chunk.uncompressed_size() as f64, chunk.compressed_size().max(1) as f64);
-            let dictionary = (chunk.data_page_offset() - chunk.byte_range().0 as i64) as f64 * plain / stored;
-            // The footer does not say how large the pages are, but their headers say how many there are.
-            let (mut reader, mut pages) =
-                (SerializedPageReader::new(Arc::new(self.source.clone()), chunk, rows, None)?, 0.0_f64);
-            while let Some(page) = reader.peek_next_page()? {
-                pages += f64::from(u8::from(!page.is_dict));
-                reader.skip_next_page()?;
-            }
-            let page = (plain - dictionary) / pages.max(1.0);
-            // Rows in hand may keep a page alive beside the next, and a page is decompressed from a copy.
-            size += 1.5 * dictionary + (1.3 * page).min(plain - dictionary);
-            largest = largest.max(page.max(dictionary) * stored / plain.max(1.0));
-        }
-        Ok((size + largest) as u64)
-    }
-
-    /// Decodes some rows of a group, `batch` rows at a time. `columns` are in the file's order.
-    pub(crate) fn reader(
-        &self,
-        group: usize,
-        rows: Range<usize>,
-        columns: &[usize],
-        batch: usize,
-    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
-        let footer = self.metadata.metadata().file_metadata();
-        columns.iter().try_for_each(|&column| schema::check_readable(footer.schema_descr(), column))?;
-        let build = |metadata: &ArrowReaderMetadata, columns: Vec<usize>| {
-            let builder =
-                ParquetRecordBatchReaderBuilder::new_with_metadata(self.source.clone(), metadata.clone());
-            let mask = ProjectionMask::roots(footer.schema_descr(), columns);
-            let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(batch);
-            if self.rows_in(group) == rows.len() {
-                builder
-            } else {
-                builder.with_offset(rows.start).with_limit(rows.len())
-            }
-            .build()
-        };
-        let doubtful: Vec<usize> =
-            columns.iter().copied().filter(|&column| int96::holds_any(footer, column)).collect();
-        let mut other = self
-            .other_unit
-            .as_ref()
-            .filter(|_| !doubtful.is_empty())
-            .map(|metadata| build(metadata, doubtful))
-            .transpose()?;
-        let mut reader = build(&self.metadata, columns.to_vec())?;
-        Ok(rows.clone().step_by(batch).map(move |first| {
-            let decoded = reader.next().transpose()?.filter(|decoded| decoded.num_rows() == batch.min(rows.end - first));
-            let decoded = decoded.ok_or("a row group has another number of rows than the footer says")?;
-            match other.as_mut().and_then(Iterator::next).transpose()? {
-                Some(other) if !int96::is_exact(&decoded, &other) => {
-                    Err("an INT96 timestamp does not fit the unit, microseconds or nanoseconds, that the first rows need".into())
-                }
-                _ => Ok(decoded),
-            }
-        }))
-    }
-
-    /// Decodes what `forms` need of a group, in slices of `rows` rows.
-    pub fn slices(
-        &self,
-        group: usize,
-        forms: &[(usize, Form)],
-        rows: usize,
-    ) -> Result<Box<dyn Iterator<Item = Result<Slice>> + Send>> {
-        let mut columns: Vec<usize> = forms.iter().filter_map(|(_, form)| form.column()).collect();
-        columns.sort_unstable();
-        columns.dedup();
-        let (reader, columns) =
-            (self.reader(group, 0..self.rows_in(group), &columns, rows)?, Arc::<[usize]>::from(columns));
-        Ok(Box::new(reader.map(move |rows| Ok(Slice { rows: rows?, columns: columns.clone() }))))
-    }
-}
-
-impl Slice {
-    /// Fills a batch with each form, as the column of the index paired with it. The first row is at `first`.
-    pub fn fill(&self, batch: &mut Batch, forms: &[(usize, Form)], first: Location) -> Result<()> {
-        let rows = self.rows.num_rows();
-        let find = |column: usize| -> (&arrow_schema::Field, &ArrayRef) {
-            let index = self.columns.partition_point(|&held| held < column);
-            (self.rows.schema_ref().field(index), self.rows.column(index))
-        };
-        batch.start_columns(rows);
-        for &(index, form) in forms {
-            match form {
-                Form::Text(column) => {
-                    let (field, array) = find(column);
-                    let (bytes, cells) = batch.column_mut(index, text::syntax_of(field.data_type()));
-                    text::cells(field, array, bytes, cells)?;
-                }
-                Form::Native(column) => {
-                    let (bytes, cells) = batch.column_mut(index, Syntax::Native);
-                    native::cells(find(column).1, bytes, cells)?;
-                }
-                Form::Location => {
-                    let (bytes, cells) = batch.column_mut(index, Syntax::Packed);
-                    let start = bytes.len();
-                    for (row, location) in (first.row..).zip(bytes.append(16 * rows).as_chunks_mut().0) {
-                        *location = Location { row, ..first }.to_packed();
-                    }
-                    cells.clear();
-                    cells.extend((0..rows).map(|row| Span::new(start + 16 * row, start + 16 * (row + 1))));
-                }
-            }
-        }
-        Ok(())
+        let chunks = self.metadata.row_group(group).columns();
+        chunks[schema::leaves(self.metadata.file_metadata().schema_descr(), column)].iter()
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::schema::types::{SchemaDescriptor, TypePtr};
 
@@ -15,13 +16,22 @@ use crate::Result;
 pub struct ColumnType {
     pub(crate) declared: FieldRef,
     pub(crate) decoded: FieldRef,
+    /// For each of its leaves, the geometry or geography type if the leaf has one.
+    pub(crate) geometries: Vec<Option<LogicalType>>,
+    /// The key-value metadata of its file. All columns of one file share it.
+    pub(crate) key_values: Arc<HashMap<String, String>>,
 }
 
 impl ColumnType {
     /// The type of a column that comes from text.
     pub fn text() -> Self {
         let field = Arc::new(Field::new("", DataType::Utf8, true));
-        Self { declared: field.clone(), decoded: field }
+        Self { declared: field.clone(), decoded: field, geometries: vec![None], key_values: Arc::default() }
+    }
+
+    /// The number of leaf columns that Parquet stores it in.
+    pub fn leaves(&self) -> usize {
+        self.geometries.len()
     }
 
     /// Whether values of the one can stand in a column of the other as they are.
@@ -62,6 +72,28 @@ pub(crate) fn leaves(schema: &SchemaDescriptor, column: usize) -> Range<usize> {
     first_leaf_of(column)..first_leaf_of(column + 1)
 }
 
+/// The type with each of the fields directly inside it replaced.
+pub(crate) fn map_children(data_type: &DataType, mut replace: impl FnMut(&FieldRef) -> FieldRef) -> DataType {
+    match data_type {
+        DataType::Struct(members) => DataType::Struct(members.iter().map(replace).collect()),
+        DataType::List(item) => DataType::List(replace(item)),
+        DataType::LargeList(item) => DataType::LargeList(replace(item)),
+        DataType::ListView(item) => DataType::ListView(replace(item)),
+        DataType::LargeListView(item) => DataType::LargeListView(replace(item)),
+        DataType::FixedSizeList(item, len) => DataType::FixedSizeList(replace(item), *len),
+        DataType::Map(entry, sorted) => DataType::Map(replace(entry), *sorted),
+        leaf => leaf.clone(),
+    }
+}
+
+/// For each leaf of a top-level column, its geometry or geography type if it has one.
+pub(super) fn geometries(schema: &SchemaDescriptor, column: usize) -> Vec<Option<LogicalType>> {
+    let is_geometry =
+        |logical: &&LogicalType| matches!(logical, LogicalType::Geometry(_) | LogicalType::Geography(_));
+    let leaves = &schema.columns()[leaves(schema, column)];
+    leaves.iter().map(|leaf| leaf.logical_type_ref().filter(is_geometry).cloned()).collect()
+}
+
 /// Strings are decoded as views, which copy nothing and stay small however often a long value repeats.
 pub(super) fn as_decoded(declared: &Schema) -> SchemaRef {
     fn decoded(data_type: &DataType) -> DataType {
@@ -76,13 +108,18 @@ pub(super) fn as_decoded(declared: &Schema) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// The schema with a note on each time of day that is in UTC, without which the library writes it as local.
-pub(super) fn with_zoned_times(schema: &Schema, parquet: &SchemaDescriptor) -> SchemaRef {
-    let noted = |(field, stored): (&FieldRef, &TypePtr)| match stored.get_basic_info().logical_type_ref() {
-        Some(LogicalType::Time(time)) if time.is_adjusted_to_u_t_c => {
-            Field::clone(field).with_metadata(HashMap::from([("adjusted_to_utc".to_owned(), String::new())]))
+/// Adds to each column the metadata that the library needs to write it as it was stored: its field id, and whether
+/// a time of day is in UTC.
+pub(super) fn with_stored_details(schema: &Schema, parquet: &SchemaDescriptor) -> SchemaRef {
+    let noted = |(field, stored): (&FieldRef, &TypePtr)| {
+        let (mut field, stored) = (Field::clone(field), stored.get_basic_info());
+        if matches!(stored.logical_type_ref(), Some(LogicalType::Time(time)) if time.is_adjusted_to_u_t_c) {
+            field.metadata_mut().insert("adjusted_to_utc".to_owned(), String::new());
         }
-        _ => Field::clone(field),
+        if stored.has_id() {
+            field.metadata_mut().insert(PARQUET_FIELD_ID_META_KEY.to_owned(), stored.id().to_string());
+        }
+        field
     };
     Arc::new(Schema::new(
         schema.fields().iter().zip(parquet.root_schema().get_fields()).map(noted).collect::<Vec<_>>(),

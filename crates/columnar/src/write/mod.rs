@@ -6,9 +6,13 @@
 
 mod dictionary;
 mod fetch;
+mod footer;
+mod metadata;
+pub(crate) mod schema;
 mod strings;
 mod unpack;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
@@ -21,15 +25,14 @@ use keyjoin_storage::write::Compression;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
-use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic;
-use parquet::column::writer::ColumnCloseResult;
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, KeyValue};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::SchemaDescriptor;
+use parquet::schema::types::SchemaDescPtr;
 
-pub use self::fetch::LeftFiles;
+pub use self::fetch::{Fetch, FetchError, LeftFiles};
+pub use self::footer::FileWriter;
 use self::strings::Strings;
 use crate::Result;
 use crate::read::schema::leaves;
@@ -44,23 +47,12 @@ pub struct OutputField {
     pub column_type: ColumnType,
     /// It may be null even if its type says that it may not.
     pub may_be_missing: bool,
+    /// It comes from the left input.
+    pub is_left: bool,
+    /// Its input has several files, and `column_type` is from the first.
+    pub from_several_files: bool,
     /// The left input's column that it is fetched from, if it is.
     pub fetched: Option<usize>,
-}
-
-impl OutputField {
-    /// The column with the type of an input's `field`.
-    pub(crate) fn typed_as(&self, field: &Field) -> Field {
-        // Two files' ids of fields mean nothing side by side.
-        let kept = field
-            .metadata()
-            .iter()
-            .filter(|(key, _)| key.as_str() != parquet::arrow::PARQUET_FIELD_ID_META_KEY);
-        let kept: std::collections::HashMap<String, String> =
-            kept.map(|(key, value)| (key.clone(), value.clone())).collect();
-        let nullable = field.is_nullable() || self.may_be_missing;
-        field.clone().with_name(&self.name).with_nullable(nullable).with_metadata(kept)
-    }
 }
 
 /// Encodes row groups.
@@ -72,7 +64,7 @@ pub struct Encoder {
     fill: Option<String>,
     /// None unless the user has chosen one.
     compression: Option<Compression>,
-    schema: SchemaDescriptor,
+    schema: SchemaDescPtr,
     properties: WriterPropertiesPtr,
     /// Makers of column writers: with dictionaries, and without.
     factory: ArrowRowGroupWriterFactory,
@@ -116,31 +108,36 @@ impl Encoder {
         page_size: usize,
         hasher: Hasher,
     ) -> Result<Self> {
-        let schema_of = |of: fn(&ColumnType) -> &FieldRef| {
-            let typed = |field: &OutputField| field.typed_as(of(&field.column_type));
-            Arc::new(Schema::new(fields.iter().map(typed).collect::<Vec<_>>()))
-        };
-        let working = schema_of(|column| &column.decoded);
+        let working = Arc::new(Schema::new(schema::arrow_fields(&fields, |column| &column.decoded)));
+        // Arrow's own types, such as dates in milliseconds, become those that every reader knows.
+        let stored = ArrowSchemaConverter::new().with_coerce_types(true).convert(&working)?;
+        let stored = schema::with_geometries(&stored, &fields)?;
+        let key_values = metadata::key_values(&fields);
+        let pairs = key_values.iter().cloned().map(|(key, value)| KeyValue::new(key, value));
         let mut properties = WriterProperties::builder()
             .set_compression(codec(compression))
-            // Arrow's own types, such as dates in milliseconds, become those that every reader knows.
             .set_coerce_types(true)
+            .set_key_value_metadata(Some(pairs.collect()))
             .set_data_page_size_limit(page_size)
             .set_dictionary_page_size_limit(page_size)
             // Indexes of pages would stay in memory until the file ends.
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true)
             .build();
-        add_encoded_arrow_schema_to_metadata(&schema_of(|column| &column.declared), &mut properties);
+        let declared = Schema::new(schema::arrow_fields(&fields, |column| &column.declared))
+            .with_metadata(key_values.into_iter().collect::<HashMap<_, _>>());
+        add_encoded_arrow_schema_to_metadata(&declared, &mut properties);
         let start = |properties: WriterProperties| {
-            let options =
-                ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+            let options = ArrowWriterOptions::new()
+                .with_properties(properties)
+                .with_skip_arrow_metadata(true)
+                .with_parquet_schema(stored.clone());
             ArrowWriter::try_new_with_options(Vec::new(), working.clone(), options)?.into_serialized_writer()
         };
         let (_, plain_factory) =
             start(properties.clone().into_builder().set_dictionary_enabled(false).build())?;
         let (file, factory) = start(properties)?;
-        let (schema, properties) = (file.schema_descr().clone(), file.properties().clone());
+        let (schema, properties) = (Arc::new(stored), file.properties().clone());
         Ok(Self {
             working: working.fields().to_vec(),
             fields,
@@ -164,14 +161,29 @@ impl Encoder {
         Some(Location::from_bytes(&rows[cell.range()]))
     }
 
+    /// Cuts at least two rows into two runs of about the same number of rows.
+    pub fn halves(&self, rows: &Buffer) -> [Buffer; 2] {
+        let unfetched = self.fields.iter().filter(|field| field.fetched.is_none()).count();
+        let (mut at, mut starts) = (0, Vec::new());
+        while at < rows.len() {
+            starts.push(at);
+            // Only rows that start with a location can overflow a group, so only those are cut.
+            (0..=unfetched).for_each(|_| _ = unpack(rows, at, &mut at));
+        }
+        let (first, second) = rows.split_at(starts[starts.len() / 2]);
+        [first.into(), second.into()]
+    }
+
     /// Encodes rows as one group. Either all of them have a left row to fetch from, or none has.
     /// `share` runs the pieces of work that it is given, in any order and on any threads.
+    ///
+    /// Returns nothing if there are several rows and their fetched columns take more than [`Fetch::most_bytes`].
     pub fn encode(
         &self,
         rows: &Buffer,
-        left: Option<&dyn LeftFiles>,
+        fetch: Option<Fetch>,
         share: impl FnOnce(Vec<Work>),
-    ) -> Result<Group> {
+    ) -> Result<Option<Group>> {
         let mut writers = Writers {
             encoder: self,
             leaves: self.factory.create_column_writers(0)?,
@@ -181,7 +193,11 @@ impl Encoder {
             strings: Vec::new(),
         };
         let locations = unpack::columns(rows, &mut writers)?;
-        left.map_or(Ok(()), |left| fetch::columns(&locations, left, &mut writers))?;
+        if let Some(fetch) = fetch
+            && fetch.columns(&locations, &mut writers)?.is_break()
+        {
+            return Ok(None);
+        }
         let mut finished: Vec<_> = writers.strings.iter().map(|(leaf, _)| (*leaf, None)).collect();
         let finishing = writers.strings.into_iter().zip(&mut finished);
         share(
@@ -196,16 +212,12 @@ impl Encoder {
             Some(stored) => Ok(Chunk::Stored(stored.into())),
             None => Ok(Chunk::Encoded(writer.close()?.into())),
         });
-        chunks.collect::<Result<_>>().map(Group)
+        Ok(Some(Group(chunks.collect::<Result<_>>()?)))
     }
 
     /// Starts a file.
     pub fn file(&self) -> Result<FileWriter> {
-        Ok(FileWriter(SerializedFileWriter::new(
-            Vec::new(),
-            self.schema.root_schema_ptr(),
-            self.properties.clone(),
-        )?))
+        FileWriter::new(self.schema.clone(), self.properties.clone())
     }
 }
 
@@ -223,6 +235,12 @@ struct Writers<'a> {
 }
 
 impl Writers<'_> {
+    /// About how many bytes a column has been encoded to so far.
+    fn encoded_size(&self, column: usize) -> usize {
+        let writers = &self.leaves[leaves(&self.encoder.schema, column)];
+        writers.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
+    }
+
     fn write(&mut self, column: usize, array: &ArrayRef) -> Result<()> {
         let field = Field::clone(&self.encoder.working[column]).with_data_type(array.data_type().clone());
         let leaves = leaves(&self.encoder.schema, column);
@@ -234,45 +252,5 @@ impl Writers<'_> {
             .iter()
             .zip(writers)
             .try_for_each(|(leaf, writer)| writer.write(leaf))?)
-    }
-}
-
-/// Lays row groups out as a file, whose bytes the caller stores.
-pub struct FileWriter(SerializedFileWriter<Vec<u8>>);
-
-impl FileWriter {
-    /// Adds a row group, and returns the file's next bytes. The caller clears them.
-    pub fn append(&mut self, group: Group) -> Result<&mut Vec<u8>> {
-        let mut writer = self.0.next_row_group()?;
-        for chunk in group.0 {
-            match chunk {
-                Chunk::Encoded(encoded) => encoded.append_to_row_group(&mut writer)?,
-                Chunk::Stored(stored) => {
-                    let Stored { bytes, rows, metadata } = *stored;
-                    let closed = ColumnCloseResult {
-                        bytes_written: bytes.len() as u64,
-                        rows_written: rows,
-                        metadata,
-                        bloom_filter: None,
-                        column_index: None,
-                        offset_index: None,
-                    };
-                    writer.append_column(&bytes, closed)?;
-                }
-            }
-        }
-        writer.close()?;
-        Ok(self.0.inner_mut())
-    }
-
-    /// About how much memory its footer takes so far, and will while it is written.
-    pub fn footer_size(&self) -> usize {
-        const PER_CHUNK: usize = 800;
-        self.0.flushed_row_groups().len() * self.0.schema_descr().num_columns() * PER_CHUNK
-    }
-
-    /// The file's last bytes.
-    pub fn finish(self) -> Result<Vec<u8>> {
-        Ok(self.0.into_inner()?)
     }
 }

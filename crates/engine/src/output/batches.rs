@@ -8,7 +8,7 @@ use keyjoin_storage::write::{Output, Target};
 
 use super::in_order::InOrder;
 use crate::error::Result;
-use crate::parallel::{locked, unlocked};
+use crate::parallel::{Semaphore, locked, unlocked};
 use crate::plan::ParquetPlan;
 use crate::sink::Deferred;
 use crate::sink::Sink;
@@ -22,6 +22,7 @@ pub(super) struct BatchSink {
     schema: SchemaRef,
     plan: ParquetPlan,
     pending: Mutex<Pending>,
+    encoders: Semaphore,
     /// What finished batches have left for later ones to use.
     idle_builders: Mutex<Vec<Builder>>,
     idle_rows: Mutex<Vec<Buffer>>,
@@ -43,6 +44,7 @@ impl BatchSink {
             schema,
             plan: plan.clone(),
             pending: Mutex::default(),
+            encoders: Semaphore::new(plan.encoders),
             idle_builders: Mutex::default(),
             idle_rows: Mutex::default(),
             consumer: InOrder::new(consumer),
@@ -52,6 +54,7 @@ impl BatchSink {
 
     /// The work of making the pending rows a batch.
     fn cut(&self, pending: &mut Pending) -> Deferred<'_> {
+        let permit = self.encoders.acquire();
         let next = locked(&self.idle_rows).pop().unwrap_or_default();
         let (mut rows, number) = (std::mem::replace(&mut pending.rows, next), pending.batches);
         pending.batches += 1;
@@ -66,7 +69,10 @@ impl BatchSink {
             locked(&self.idle_builders).push(builder);
             Ok(batch)
         };
-        Box::new(move || self.consumer.write(number, build, |consumer, batch| Ok(consumer.take(batch)?)))
+        Box::new(move || {
+            let _permit = permit;
+            self.consumer.write(number, build, |consumer, batch| Ok(consumer.take(batch)?))
+        })
     }
 }
 

@@ -1,23 +1,27 @@
 //! Parquet output: gathers rows into row groups, which threads encode side by side.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use keyjoin_columnar::read::Location;
-use keyjoin_columnar::write::{Encoder, FileWriter, Group, LeftFiles, Work};
+use keyjoin_columnar::read::{Location, ReadError, ReadLimits};
+use keyjoin_columnar::write::{Encoder, Fetch, FetchError, FileWriter, Group, Work};
 use keyjoin_kernel::Buffer;
+use keyjoin_storage::read::Spool;
+use keyjoin_storage::spill::TempSpace;
 use keyjoin_storage::write::{Output, Target};
 
 use super::in_order::InOrder;
 use super::{part_size, write};
+use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::{Result, Stop};
-use crate::guard::guarded;
-use crate::parallel::{self, locked};
+use crate::parallel::{self, Semaphore, locked};
 use crate::plan::ParquetPlan;
-use crate::sink::Deferred;
-use crate::sink::Sink;
-use crate::words::{self, printable};
+use crate::sink::{Deferred, Sink};
+use crate::words::printable;
 use crate::{Compression, Error, Strain};
+
+/// The left's columns are decoded in slices of this size, which stay in the processor's cache.
+const FETCHED_SLICE: usize = 256 << 10;
 
 /// Packed rows of this size make a row group that readers like, and leave enough of them for all threads.
 const USUAL_GROUP: usize = 16 << 20;
@@ -31,7 +35,9 @@ pub(super) struct ParquetSink {
     plan: ParquetPlan,
     /// None unless the target is a directory.
     parts: Option<Strain>,
-    threads: usize,
+    budget: Budget,
+    temp: Arc<TempSpace>,
+    encoders: Semaphore,
     pending: Mutex<Pending>,
     /// The memory of an encoded group's rows, which spares the next group its page faults.
     idle_rows: Mutex<Option<Buffer>>,
@@ -48,10 +54,18 @@ struct Pending {
 
 struct File {
     output: Output,
-    /// None before the first row group of each file.
-    writer: Option<FileWriter>,
+    /// The writer of the present file, and the footer entries of that file's row groups. The entries wait in a
+    /// temporary file, since they grow with the output. This is none before each file's first row group.
+    writer: Option<(FileWriter, Spool)>,
     in_file: u64,
     in_all: u64,
+}
+
+/// What a thread has made of some rows while it waited for their turn to be written.
+enum Prepared {
+    Group(Group),
+    /// Their left columns take more memory than the plan expected.
+    Oversized(Buffer),
 }
 
 fn failed(name: &str, error: keyjoin_columnar::Error) -> Stop {
@@ -83,7 +97,9 @@ impl ParquetSink {
             name: target.name(),
             plan: plan.clone(),
             parts: target.is_directory().then_some(context.strain),
-            threads: context.budget.threads,
+            budget: context.budget.clone(),
+            temp: context.temp.clone(),
+            encoders: Semaphore::new(plan.encoders),
             pending: Mutex::default(),
             idle_rows: Mutex::default(),
             file: InOrder::new(File { output: Output::create(target)?, writer: None, in_file: 0, in_all: 0 }),
@@ -92,53 +108,106 @@ impl ParquetSink {
 
     /// The work of making the pending rows a row group, which so many `threads` are free for.
     fn cut(&self, pending: &mut Pending, threads: usize) -> Deferred<'_> {
+        let permit = self.encoders.acquire();
         // The next group is likely as large, and growing to that would copy it over and over.
         let fresh = || Buffer::with_capacity(pending.rows.len() + pending.rows.len() / 8);
         let next = locked(&self.idle_rows).take().unwrap_or_else(fresh);
         let (mut rows, number) = (std::mem::replace(&mut pending.rows, next), pending.groups);
         pending.groups += 1;
-        let encode = move || {
-            let left = self.plan.left.as_deref().map(|files| files as &dyn LeftFiles);
-            let share = |work: Vec<Work>| {
-                let threads = threads.min(work.len()).min(1 + rows.len() / SMALL_GROUP);
-                let _ = parallel::for_each(threads, work.into_iter(), |(): &mut (), work| {
-                    work();
-                    Ok(())
-                });
+        let prepare = move || {
+            let Some(group) = self.encode(&rows, threads, false)? else {
+                return Ok(Prepared::Oversized(rows));
             };
-            let group = guarded(|| self.encoder.encode(&rows, left, share))
-                .map_err(|error| failed(&self.name, error));
             rows.clear_and_shrink(2 * self.plan.group_bytes);
             *locked(&self.idle_rows) = Some(rows);
-            group
+            Ok(Prepared::Group(group))
         };
-        Box::new(move || self.file.write(number, encode, |file, group| self.append(file, group)))
+        Box::new(move || {
+            let _permit = permit;
+            self.file.write(number, prepare, |file, prepared| match prepared {
+                Prepared::Group(group) => self.append(file, group),
+                Prepared::Oversized(rows) => self.append_oversized(file, rows),
+            })
+        })
+    }
+
+    /// Encodes rows as one group, unless their left columns take too much memory. Only the thread whose turn it
+    /// is to write may use the memory for large pages and long rows.
+    fn encode(&self, rows: &Buffer, threads: usize, has_turn: bool) -> Result<Option<Group>> {
+        let share = |work: Vec<Work>| {
+            let threads = threads.min(work.len()).min(1 + rows.len() / SMALL_GROUP);
+            let _ = parallel::for_each(threads, work.into_iter(), |(): &mut (), work| {
+                work();
+                Ok(())
+            });
+        };
+        let fetch = self.plan.left.as_deref().map(|files| {
+            let (limits, own) = (files.limits(FETCHED_SLICE, &self.budget), self.plan.share as u64);
+            let limits = ReadLimits { slice: own / 4, ..limits };
+            let limits =
+                if has_turn { limits } else { ReadLimits { row: own / 2, total: 2 * own, ..limits } };
+            Fetch { files, limits, most_bytes: self.plan.share }
+        });
+        self.encoder.encode(rows, fetch, share).or_else(|error| match error.downcast::<FetchError>() {
+            Ok(fetch) if matches!(fetch.error, ReadError::TooLarge) && !has_turn => Ok(None),
+            Ok(fetch) => {
+                let files = self.plan.left.as_ref().expect("columns were fetched from them");
+                Err(files.failure_in(fetch.part, fetch.error, &self.budget))
+            }
+            Err(other) => Err(failed(&self.name, other)),
+        })
+    }
+
+    /// Writes rows as several groups, halving them until each group fits.
+    fn append_oversized(&self, file: &mut File, rows: Buffer) -> Result<()> {
+        let mut pieces = vec![rows];
+        while let Some(rows) = pieces.pop() {
+            match self.encode(&rows, 1, true)? {
+                Some(group) => self.append(file, group)?,
+                None => pieces.extend(self.encoder.halves(&rows).into_iter().rev()),
+            }
+        }
+        Ok(())
+    }
+
+    fn start_file(&self) -> Result<(FileWriter, Spool)> {
+        Ok((self.encoder.file().map_err(|error| failed(&self.name, error))?, Spool::new(&self.temp)))
     }
 
     fn append(&self, file: &mut File, group: Group) -> Result<()> {
-        let failed = |error| failed(&self.name, error);
         if file.writer.is_none() && file.in_all > 0 {
             file.output.next_part()?;
         }
-        let mut writer = file.writer.take().map_or_else(|| self.encoder.file(), Ok).map_err(failed)?;
-        let bytes = writer.append(group).map_err(failed)?;
+        let (mut writer, mut entries) = file.writer.take().map_or_else(|| self.start_file(), Ok)?;
+        let (bytes, entry) = writer.append(group).map_err(|error| failed(&self.name, error))?;
         write(&mut file.output, bytes)?;
+        entries.write(&entry)?;
         file.in_file += bytes.len() as u64 + 1;
         file.in_all += bytes.len() as u64 + 1;
         bytes.clear();
-        let is_full = writer.footer_size() > self.plan.footer_bytes;
-        if is_full && self.parts.is_none() {
-            // Row groups grow with the limit as the footer's room does, so four times the limit gives sixteen.
-            let (size, option) =
-                (words::size(file.in_all), words::memory_option(16 * self.plan.footer_bytes as u64));
-            return Err(Error::Memory(format!("{}: after {size}, the file's footer outgrows the limit; write parts with -o DIR/, or try {option}", self.name)).into());
-        }
-        if self.parts.is_some_and(|strain| is_full || file.in_file >= part_size(file.in_all, &strain)) {
+        if self.parts.is_some_and(|strain| file.in_file >= part_size(file.in_all, &strain)) {
             file.in_file = 0;
-            return write(&mut file.output, &writer.finish().map_err(failed)?);
+            return self.end_file(&mut file.output, (writer, entries));
         }
-        file.writer = Some(writer);
+        file.writer = Some((writer, entries));
         Ok(())
+    }
+
+    fn end_file(&self, output: &mut Output, (writer, entries): (FileWriter, Spool)) -> Result<()> {
+        const BLOCK: usize = 256 << 10;
+        let [head, tail] = writer.finish(entries.size()).map_err(|error| failed(&self.name, error))?;
+        write(output, &head)?;
+        let entries = entries.finish()?;
+        for start in (0..entries.size()).step_by(BLOCK) {
+            let mut block = vec![0; (entries.size() - start).min(BLOCK as u64) as usize];
+            entries.read_at(start, &mut block).map_err(|source| keyjoin_storage::Error::Io {
+                name: self.name.clone(),
+                action: "read its footer back from a temporary file",
+                source,
+            })?;
+            write(output, &block)?;
+        }
+        write(output, &tail)
     }
 }
 
@@ -162,16 +231,19 @@ impl Sink for ParquetSink {
     fn finish(self: Box<Self>) -> Result<Output> {
         let mut pending = std::mem::take(&mut *locked(&self.pending));
         if !pending.rows.is_empty() {
-            self.cut(&mut pending, self.threads)()?;
+            self.cut(&mut pending, self.budget.threads)()?;
         }
-        let File { mut output, writer, in_all, .. } = self.file.into_inner();
-        if let Some(writer) = writer.map(Ok).or_else(|| (in_all == 0).then(|| self.encoder.file())) {
-            write(
-                &mut output,
-                &writer.and_then(FileWriter::finish).map_err(|error| failed(&self.name, error))?,
-            )?;
-        }
-        Ok(output)
+        // Nothing else is being written now, so this takes the next turn at once.
+        self.file.write(
+            pending.groups,
+            || Ok(()),
+            |file, ()| match file.writer.take() {
+                Some(writer) => self.end_file(&mut file.output, writer),
+                None if file.in_all == 0 => self.end_file(&mut file.output, self.start_file()?),
+                None => Ok(()),
+            },
+        )?;
+        Ok(self.file.into_inner().output)
     }
 
     fn needs_order(&self) -> bool {

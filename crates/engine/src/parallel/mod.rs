@@ -1,11 +1,13 @@
 //! Threads that work side by side on numbered jobs, and fail as one thread would.
 
+mod semaphore;
 mod turnstile;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+pub(crate) use self::semaphore::{Permit, Semaphore};
 pub(crate) use self::turnstile::{Ticket, Turn, Turnstile};
 use crate::error::{Result, Stop};
 

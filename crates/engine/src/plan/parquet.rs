@@ -17,7 +17,13 @@ use crate::error::Result;
 use crate::input::{Input, ParquetFiles};
 use crate::side::Side;
 
+/// A share is the memory for one row group. Fewer groups are encoded at once if they would be smaller than
+/// `SMALL_SHARE`, because small groups compress badly and make the footer large.
 const LEAST_SHARE: usize = 256 << 10;
+const SMALL_SHARE: usize = 1 << 20;
+
+/// What encoding one leaf column takes, beside its data.
+const LEAF_WRITER: usize = 64 << 10;
 
 #[derive(Clone)]
 pub(crate) struct ParquetPlan {
@@ -28,8 +34,9 @@ pub(crate) struct ParquetPlan {
     /// The most packed bytes in a row group, and the size of a page.
     pub group_bytes: usize,
     pub page_bytes: usize,
-    /// The most memory that a file's footer may take as it grows.
-    pub footer_bytes: usize,
+    /// The memory for one row group, and the most groups that may be encoded at once.
+    pub share: usize,
+    pub encoders: usize,
 }
 
 /// The own column of a Parquet input that a column is, whole, and its type.
@@ -63,14 +70,20 @@ impl ParquetPlan {
                 // Other parts may allow nulls where the first does not.
                 may_be_missing: input.listing.parts.len() > 1
                     || if is_left { how.keeps_right() } else { how.keeps_unmatched_left() },
+                is_left,
+                from_several_files: input.listing.parts.len() > 1,
                 fetched: index.filter(|_| is_left && !self_contained),
             }
         };
         let mut fields: Vec<OutputField> = columns.list.iter().map(field).collect();
-        // Each thread holds a group's rows, the group encoded, and its encoders' pages; and one group is pending.
-        let shares = 3 * budget.threads + 2;
-        let share = (budget.table / 2 / shares).clamp(LEAST_SHARE, 512 << 20);
-        budget.take(shares * share);
+        // Each encoder holds a group's rows, the group encoded, and its pages. One more group is pending. The
+        // first encoder's writers have been required already.
+        let leaves: usize = fields.iter().map(|field| field.column_type.leaves()).sum();
+        let (memory, writers) = (budget.table / 2, leaves * LEAF_WRITER);
+        let encoders = ((memory + writers) / (3 * SMALL_SHARE + writers)).clamp(1, budget.threads);
+        let (shares, other_writers) = (3 * encoders + 2, (encoders - 1) * writers);
+        let share = ((memory - other_writers) / shares).clamp(LEAST_SHARE, 512 << 20);
+        budget.take(shares * share + other_writers);
 
         // Fetching reads a left row group from its start, so it is for groups that fit whole.
         let fetched: Vec<usize> = fields.iter().filter_map(|field| field.fetched).collect();
@@ -88,20 +101,13 @@ impl ParquetPlan {
                 (None, share)
             }
         };
-        let page_bytes = (share / 4 / fields.len().max(1)).clamp(16 << 10, 1 << 20);
-        Self {
-            fields,
-            fill: fill.map(str::to_owned),
-            left,
-            group_bytes,
-            page_bytes,
-            footer_bytes: budget.memory / 4,
-        }
+        let page_bytes = (share / 4 / leaves.max(1)).clamp(16 << 10, 1 << 20);
+        Self { fields, fill: fill.map(str::to_owned), left, group_bytes, page_bytes, share, encoders }
     }
 
-    /// The least memory in which this many columns can be encoded.
-    pub fn least_memory(columns: usize) -> u64 {
-        (2 * (columns << 16) + 8 * LEAST_SHARE) as u64
+    /// The least memory in which this many leaf columns can be encoded.
+    pub fn least_memory(leaves: usize) -> u64 {
+        (2 * leaves * LEAF_WRITER + 8 * LEAST_SHARE) as u64
     }
 
     /// The columns as rows carry them: with a left row, and without one.
@@ -149,8 +155,13 @@ pub(super) fn require_memory(
     budget: &mut Budget,
 ) -> Result<()> {
     let is_parquet = |format: &OutputFormat| format.syntax == Syntax::Packed;
-    let (mut decoding, mut encoding) =
-        (0, if is_parquet(&formats.main) { ParquetPlan::least_memory(columns.list.len()) } else { 0 });
+    let leaves = |side, column: &Column| typed(sides.of(side), column).map_or(1, |(_, typed)| typed.leaves());
+    let (mut decoding, mut encoding) = (0, 0);
+    if is_parquet(&formats.main) {
+        encoding += ParquetPlan::least_memory(
+            columns.list.iter().map(|output| leaves(output.side, &output.column)).sum(),
+        );
+    }
     for ((side, keys), unmatched) in [Side::Left, Side::Right]
         .into_iter()
         .zip(keys)
@@ -158,17 +169,20 @@ pub(super) fn require_memory(
     {
         let input = sides.of(side);
         if unmatched.as_ref().is_some_and(is_parquet) {
-            encoding += ParquetPlan::least_memory(input.schema.names.len());
+            encoding += ParquetPlan::least_memory(
+                (0..input.schema.names.len()).map(|column| leaves(side, &column.into())).sum(),
+            );
         }
         let Some(parquet) = input.as_parquet() else { continue };
         let written = columns.list.iter().filter(|output| output.side == side).map(|output| &output.column);
         let read = written
             .chain(keys.all_columns())
             .flat_map(Column::sources)
+            .filter(|&column| column < input.schema.own)
             .chain(0..unmatched.as_ref().map_or(0, |_| input.schema.own));
         let read: Vec<usize> = read.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
         // The two sides are never scanned at once.
-        decoding = decoding.max(parquet.files.least_memory(&read, budget.table as u64 / 16)?);
+        decoding = decoding.max(parquet.files.plan_reading(read, budget.table as u64 / 16, budget)?);
     }
     budget.require(decoding.saturating_add(encoding), || "holding a Parquet page of each column".to_owned())
 }

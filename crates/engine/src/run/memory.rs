@@ -60,10 +60,8 @@ fn reserve_for_stores(targets: &Targets, context: &mut Context) {
 
 /// At worst, a join decodes every column of its Parquet inputs and encodes them all for each Parquet output.
 fn expect_parquet(options: &Options, inputs: &[Input], budget: &mut Budget) {
-    let parquet_inputs: Vec<_> = inputs
-        .iter()
-        .filter_map(|input| Some((input.as_parquet()?.files.clone(), input.schema.own)))
-        .collect();
+    let parquet_inputs: Vec<_> =
+        inputs.iter().filter_map(|input| Some(input.as_parquet()?.files.clone())).collect();
     let is_parquet = |format: Option<Format>, path: Option<&Path>| {
         let named = format.or_else(|| Format::by_extension(path?));
         named.map_or(!parquet_inputs.is_empty(), |format| format == Format::Parquet)
@@ -74,12 +72,16 @@ fn expect_parquet(options: &Options, inputs: &[Input], budget: &mut Budget) {
     let unmatched =
         options.rights.iter().flat_map(|right| [&right.unmatched_left, &right.unmatched_right]).flatten();
     let outputs = usize::from(main) + unmatched.filter(|path| is_parquet(None, Some(path))).count();
-    let encoding =
-        outputs as u64 * ParquetPlan::least_memory(inputs.iter().map(|input| input.schema.names.len()).sum());
+    let leaves = inputs.iter().map(|input| {
+        let Some(parquet) = input.as_parquet() else { return input.schema.names.len() };
+        let own = (0..input.schema.own).map(|column| parquet.files.column_type(column).leaves());
+        own.sum::<usize>() + input.schema.names.len() - input.schema.own
+    });
+    let (encoding, spare) =
+        (outputs as u64 * ParquetPlan::least_memory(leaves.sum()), budget.for_unplanned());
     let decoding = LazyLock::new(move || {
-        let pages =
-            parquet_inputs.iter().map(|(files, columns)| files.least_memory(&Vec::from_iter(0..*columns), 0));
-        pages.flatten().max().unwrap_or(0)
+        let pages = parquet_inputs.iter().map(|files| files.enough_memory(spare)).max();
+        Budget::memory_for_unplanned(pages.unwrap_or(0))
     });
     budget.expect(move |_| encoding.saturating_add(*decoding));
 }

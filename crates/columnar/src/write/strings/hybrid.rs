@@ -2,6 +2,8 @@
 
 use keyjoin_kernel::Buffer;
 
+use crate::varint;
+
 /// Writes the definition levels of so many rows of a column that is not nested, after their size.
 pub(super) fn write_presence(rows: usize, null_rows: &[u32], out: &mut Buffer) {
     let start = out.len();
@@ -57,10 +59,6 @@ fn write_packed(keys: &[u32], width: usize, out: &mut Buffer) {
     out.set_len(end);
 }
 
-fn write_varint(mut number: usize, out: &mut Buffer) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
+fn write_varint(number: usize, out: &mut Buffer) {
+    varint::write(number as u64, |byte| out.push(byte));
 }

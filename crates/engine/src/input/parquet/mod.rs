@@ -3,16 +3,18 @@
 //! Past the table's columns, which are text, a batch may hold each own column again as its native bytes, and
 //! then the rows' locations. Only the columns that a plan reads are decoded.
 
+mod memory;
 mod scan;
 
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use keyjoin_columnar::read::{ColumnType, Form, ParquetFile};
+use keyjoin_columnar::read::{ColumnType, Form, ParquetFile, ReadError};
 use keyjoin_columnar::write::LeftFiles;
 use keyjoin_kernel::MAX_COLUMNS;
-use keyjoin_storage::read::{Bytes, Listing, Part};
+use keyjoin_storage::read::{Bytes, Listing, Part, Ranged};
 
+use self::memory::ReadPlan;
 use super::names::align;
 use super::open::Opened;
 use super::{Input, Kind, Sample, Source, Traits};
@@ -20,7 +22,6 @@ use crate::Error;
 use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::{Result, Stop, bad_data};
-use crate::guard::guarded;
 use crate::parallel::locked;
 use crate::words::{counted, grouped, printable, quoted};
 
@@ -35,6 +36,9 @@ pub(crate) struct ParquetFiles {
     /// The largest part, by which memory is planned.
     largest: (usize, OpenFile),
     latest: Mutex<Option<(usize, OpenFile)>>,
+    plan: Mutex<ReadPlan>,
+    /// The result of `enough_memory`, which is slow to work out.
+    enough: OnceLock<u64>,
 }
 
 pub(crate) struct ParquetInput {
@@ -45,14 +49,31 @@ pub(crate) struct ParquetInput {
     whole_group: u64,
 }
 
-fn corrupt(part: &Part, error: &dyn std::fmt::Display) -> Stop {
-    Error::Data(format!("{}: cannot read it as Parquet: {}", part.name(), printable(&error.to_string())))
-        .into()
+/// A failed read stays an I/O error, so that a cluster tries the task again.
+fn failure(part: &Part, error: ReadError) -> Stop {
+    match error {
+        ReadError::Io(source) => part.read_error(source).into(),
+        other => {
+            let reason = printable(&other.to_string());
+            Error::Data(format!("{}: cannot read it as Parquet: {reason}", part.name())).into()
+        }
+    }
+}
+
+fn ranged(part: &Part, counter: &Arc<AtomicU64>) -> Result<Ranged> {
+    let Bytes::Ranged(bytes) = part.open(counter)? else { unreachable!("a pipe has been spooled") };
+    Ok(bytes)
+}
+
+/// Fails if a part's footer would not fit, before it is read.
+fn check_footer(part: &Part, budget: &Budget) -> Result<()> {
+    let size =
+        ParquetFile::memory_to_open(&ranged(part, &Arc::default())?).map_err(|error| failure(part, error))?;
+    budget.clone().require(size, || format!("{}: its footer", part.name()))
 }
 
 fn open_file(part: &Part, counter: &Arc<AtomicU64>) -> Result<Arc<ParquetFile>> {
-    let Bytes::Ranged(bytes) = part.open(counter)? else { unreachable!("a pipe has been spooled") };
-    guarded(|| ParquetFile::open(bytes)).map(Arc::new).map_err(|error| corrupt(part, &error))
+    ParquetFile::open(ranged(part, counter)?).map(Arc::new).map_err(|error| failure(part, error))
 }
 
 pub(super) fn open(listing: &Listing, context: &mut Context) -> Result<Opened> {
@@ -60,6 +81,7 @@ pub(super) fn open(listing: &Listing, context: &mut Context) -> Result<Opened> {
         return bad_data(format!("{}: the input is empty", listing.name));
     };
     let part = &listing.parts[first_part];
+    check_footer(part, &context.budget)?;
     let first = open_file(part, &Arc::default())?;
     let names = first.names();
     if names.len() > MAX_COLUMNS {
@@ -71,11 +93,19 @@ pub(super) fn open(listing: &Listing, context: &mut Context) -> Result<Opened> {
     }
     let all: Vec<usize> = (0..names.len()).collect();
     let largest = (first_part, (first.clone(), all.clone().into()));
-    let mut files =
-        ParquetFiles { parts: listing.parts.clone(), first_part, first, largest, latest: Mutex::default() };
+    let mut files = ParquetFiles {
+        parts: listing.parts.clone(),
+        first_part,
+        first,
+        largest,
+        latest: Mutex::default(),
+        plan: Mutex::new(ReadPlan { columns: all.clone(), pages: 0 }),
+        enough: OnceLock::new(),
+    };
     let sizes = listing.parts.iter().map(Part::size).enumerate();
     if let Some((largest, _)) = sizes.max_by_key(|&(_, size)| size).filter(|&(index, _)| index != first_part)
     {
+        check_footer(&listing.parts[largest], &context.budget)?;
         files.largest = (largest, files.open_part(largest, &Arc::default())?);
     }
     let (part, (file, _)) = (&listing.parts[files.largest.0], &files.largest.1);
@@ -101,9 +131,32 @@ pub(super) fn open(listing: &Listing, context: &mut Context) -> Result<Opened> {
 }
 
 impl ParquetFiles {
+    /// The error for a part that could not be read.
+    fn failure(&self, part: &Part, error: ReadError, budget: &Budget) -> Stop {
+        match error {
+            ReadError::TooLarge => self.too_large(part, budget),
+            other => failure(part, other),
+        }
+    }
+
+    /// The same for a part that is given by its index.
+    pub fn failure_in(&self, part: usize, error: ReadError, budget: &Budget) -> Stop {
+        self.failure(&self.parts[part], error, budget)
+    }
+
+    /// The footers of the first and the largest part stay in memory.
+    fn already_open(&self, index: usize) -> Option<&ParquetFile> {
+        let open = [(self.first_part, &self.first), (self.largest.0, &self.largest.1.0)];
+        open.into_iter().find(|&(open, _)| open == index).map(|(_, file)| &**file)
+    }
+
     fn open_part(&self, index: usize, counter: &Arc<AtomicU64>) -> Result<OpenFile> {
         let (part, first_name) = (&self.parts[index], self.parts[self.first_part].name());
-        let (file, names) = (open_file(part, counter)?, self.first.names());
+        let file = match self.already_open(index) {
+            Some(file) => Arc::new(file.reopened(ranged(part, counter)?)),
+            None => open_file(part, counter)?,
+        };
+        let names = self.first.names();
         let order =
             align(part, &file.names(), &first_name, &names)?.unwrap_or_else(|| (0..names.len()).collect());
         for (column, &own) in order.iter().enumerate() {
@@ -140,15 +193,6 @@ impl ParquetFiles {
     /// The number of rows in the largest row group, and the decoded size of some of its columns.
     pub fn group_size(&self, columns: &[usize]) -> (usize, u64) {
         self.largest_group(columns).map_or((0, 0), |(group, _, size)| (self.largest.1.0.rows_in(group), size))
-    }
-
-    /// The least memory in which some columns can be decoded. It is not worked out if a whole group is `ample`.
-    pub fn least_memory(&self, columns: &[usize], ample: u64) -> Result<u64> {
-        match self.largest_group(columns) {
-            Some((group, own, size)) if size > ample => guarded(|| self.largest.1.0.pages_size(group, &own))
-                .map_err(|error| corrupt(&self.parts[self.largest.0], &error)),
-            _ => Ok(0),
-        }
     }
 }
 
@@ -194,11 +238,14 @@ impl Input {
             _ => column.checked_sub(first_native).map(Form::Native),
         };
         parquet.forms = columns.into_iter().filter_map(|column| Some((column, form(column)?))).collect();
-        let (_, size) = parquet.files.group_size(&parquet.decoded_columns());
+        let largest = parquet.files.largest_group(&parquet.decoded_columns());
+        let size = largest.map_or(0, |(group, own, _)| parquet.files.largest.1.0.whole_memory(group, &own));
         // One group for each thread is decoded ahead, while one or two are visited.
         let held = budget.threads + 2;
         let affordable = (budget.table / 4 / held) as u64;
         parquet.whole_group = if size <= affordable { size.saturating_mul(2).min(affordable) } else { 0 };
+        // Under a very large limit, the memory for unplanned pages is more than the long record's share.
+        budget.take((budget.for_unplanned() as usize).saturating_sub(2 * budget.written_record));
         budget.take(parquet.whole_group as usize * held);
     }
 }

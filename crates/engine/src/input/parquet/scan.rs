@@ -2,49 +2,60 @@
 //! order; one that does not is decoded slice by slice as its turn comes.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use keyjoin_columnar::read::{Form, Location, ParquetFile, Slice};
+use keyjoin_columnar::read::{Form, Location, ParquetFile, ReadError, ReadLimits, Slice, Slices};
 use keyjoin_kernel::{Batch, Origin};
 use keyjoin_storage::read::Part;
 
-use super::{ParquetInput, corrupt};
+use super::{ParquetInput, failure, ranged};
 use crate::context::Context;
 use crate::error::{Result, Stop, bad_data};
-use crate::guard::guarded;
 use crate::input::{Input, Pass, Scanned, Stretch, Visit};
-use crate::parallel::{Ticket, share};
+use crate::parallel::{Permit, Semaphore, Ticket, locked, share};
 
 /// What the groups of one part share.
 struct OpenPart<'a> {
     part: &'a Part,
     index: usize,
     file: Arc<ParquetFile>,
+    /// The size of its footer in memory.
+    footer: usize,
     forms: Vec<(usize, Form)>,
+    /// The columns that the forms need, in the file's order.
+    columns: Arc<[usize]>,
     origins: Vec<Origin>,
-    slice_rows: usize,
+    limits: ReadLimits,
+    /// The most memory that a group may take if it is decoded whole.
+    whole_group: u64,
 }
+
+/// All the slices of a row group, or nothing if the group is too large and must be streamed.
+type WholeGroup = Result<Option<Vec<Slice>>, ReadError>;
 
 struct Group<'a> {
     of: Arc<OpenPart<'a>>,
     index: usize,
     /// The part's rows before it.
     rows_before: u64,
-    /// Its slices, decoded by whichever thread needs them first; none if it is streamed.
-    whole: Option<OnceLock<Result<Vec<Slice>, String>>>,
+    whole: OnceLock<Mutex<WholeGroup>>,
 }
 
-type Slices = Box<dyn Iterator<Item = keyjoin_columnar::Result<Slice>> + Send>;
-
 impl Group<'_> {
-    fn slices(&self) -> keyjoin_columnar::Result<Slices> {
-        self.of.file.slices(self.index, &self.of.forms, self.of.slice_rows)
+    /// The first thread to call this decodes the group, and any other waits for it.
+    fn decode(&self) -> &Mutex<WholeGroup> {
+        let OpenPart { file, columns, limits, whole_group, .. } = &*self.of;
+        self.whole.get_or_init(|| Mutex::new(file.whole_group(self.index, columns, limits, *whole_group)))
     }
 
-    fn decoded(&self) -> Result<&[Slice]> {
-        let decode = || guarded(|| self.slices()?.collect()).map_err(|error| error.to_string());
-        let whole = self.whole.as_ref().map_or(Ok(&[][..]), |whole| whole.get_or_init(decode).as_deref());
-        whole.map_err(|error| corrupt(self.of.part, error))
+    /// Takes its slices, when its turn has come.
+    fn take_slices(&self) -> Result<Slices, ReadError> {
+        let OpenPart { file, columns, limits, .. } = &*self.of;
+        let whole = std::mem::replace(&mut *locked(self.decode()), Ok(None))?;
+        match whole {
+            Some(slices) => Ok(Box::new(slices.into_iter().map(Ok))),
+            None => file.slices(self.index, 0..file.rows_in(self.index), columns, limits),
+        }
     }
 }
 
@@ -54,9 +65,11 @@ enum Job<'a> {
     Visit {
         group: Arc<Group<'a>>,
         row: usize,
-        streamed: Option<Slice>,
+        slice: Slice,
         first_row: u64,
         number: u64,
+        /// Held if the slice is one row that is too long for a worker's own memory.
+        long_row: Option<Permit<'a>>,
     },
 }
 
@@ -65,16 +78,18 @@ struct Jobs<'a> {
     input: &'a Input,
     parquet: &'a ParquetInput,
     context: &'a Context<'a>,
-    slice_rows: usize,
+    limits: ReadLimits,
+    /// The memory limit allows for one long row at a time.
+    long_rows: &'a Semaphore,
     parts: std::ops::Range<usize>,
     stretch: Option<&'a Stretch>,
     whole_group: u64,
     /// The groups of the latest part that are not yet started, and those that are.
     listed: std::vec::IntoIter<Group<'a>>,
     started: VecDeque<Arc<Group<'a>>>,
-    /// The next row of the first started group, and its reader if it is streamed.
+    /// The next row of the first started group, and its remaining slices.
     row: usize,
-    stream: Option<Slices>,
+    slices: Option<Slices>,
     rows: u64,
     batches: u64,
 }
@@ -89,22 +104,6 @@ impl ParquetInput {
         self.forms.iter().map(|&(column, form)| (column, own(form))).collect()
     }
 
-    /// About how many bytes a row takes in a batch.
-    fn row_bytes(&self, context: &Context) -> u64 {
-        const SAMPLE: usize = 64;
-        let (rows, size) = self.files.group_size(&self.decoded_columns());
-        let (file, order) = &self.files.largest.1;
-        // The footer gives a string in a dictionary no more than its index. Where that matters, look.
-        let sampled = || {
-            let (forms, mut batch) = (self.own_forms(order), Batch::default());
-            let slice = file.slices(0, &forms, SAMPLE)?.next().ok_or("there are no rows")??;
-            slice.fill(&mut batch, &forms, Location::default())?;
-            Ok((batch.text.len() / batch.rows()) as u64)
-        };
-        let is_tight = rows > 0 && context.budget.worker < 64 << 20;
-        16 + (size / rows.max(1) as u64).max(if is_tight { guarded(sampled).unwrap_or(0) } else { 0 })
-    }
-
     pub(in crate::input) fn scan<S: Default + Send>(
         &self,
         input: &Input,
@@ -113,37 +112,39 @@ impl ParquetInput {
     ) -> Result<Scanned> {
         let (context, chunk) = (pass.context, pass.context.budget.chunk(0, pass.growth));
         let portion = pass.glance.unwrap_or(&input.portion);
+        let long_rows = Semaphore::new(1);
         let mut jobs = Jobs {
             input,
             parquet: self,
             context,
-            slice_rows: (chunk as u64 / self.row_bytes(context)).max(1) as usize,
+            limits: self.files.limits(chunk, &context.budget),
+            long_rows: &long_rows,
             parts: portion.parts.clone(),
             stretch: portion.stretch.as_ref(),
             whole_group: if pass.glance.is_some() { 0 } else { self.whole_group },
             listed: Vec::new().into_iter(),
             started: VecDeque::new(),
             row: 0,
-            stream: None,
+            slices: None,
             rows: 0,
             batches: 0,
         };
         let work = |(batch, scratch): &mut (Batch, S), job: Job, ticket: Ticket| {
-            let (group, row, streamed, first_row, number) = match job {
+            let (group, row, slice, first_row, number, long_row) = match job {
                 Job::Decode(group) => {
-                    // The first of its slices reports a failure, in its turn.
-                    let _ = group.decoded();
+                    // A failure is reported when the group's turn comes.
+                    group.decode();
                     return Ok(());
                 }
-                Job::Visit { group, row, streamed, first_row, number } => {
-                    (group, row, streamed, first_row, number)
+                Job::Visit { group, row, slice, first_row, number, long_row } => {
+                    (group, row, slice, first_row, number, long_row)
                 }
             };
-            let OpenPart { part, index, forms, origins, slice_rows, .. } = &*group.of;
-            let slice =
-                streamed.as_ref().map_or_else(|| Ok::<_, Stop>(&group.decoded()?[row / slice_rows]), Ok)?;
+            let OpenPart { part, index, forms, origins, .. } = &*group.of;
             let first = Location { part: *index as u32, group: group.index as u32, row: row as u32 };
-            guarded(|| slice.fill(batch, forms, first)).map_err(|error| corrupt(part, &error))?;
+            slice.fill(batch, forms, first).map_err(|error| failure(part, error))?;
+            // The slice keeps its pages in memory, and the visit may wait for its turn.
+            drop(slice);
             batch.arrange(origins);
             let place = |index: usize| {
                 format!("{}: row {}", part.name(), group.rows_before + (row + index + 1) as u64)
@@ -154,7 +155,11 @@ impl ParquetInput {
                 ticket: ticket.renumbered(number),
                 place_of: &|_, index| place(index),
             };
-            match input.check_partitions(part, next).and_then(|next| visit(scratch, next)) {
+            let visited = input.check_partitions(part, next).and_then(|next| visit(scratch, next));
+            if long_row.is_some() {
+                (*batch, *scratch) = Default::default();
+            }
+            match visited {
                 Err(Stop::Fault(fault)) => bad_data(format!(
                     "{}: {}",
                     place(fault.at),
@@ -174,18 +179,43 @@ impl<'a> Jobs<'a> {
         if part.size() == Some(0) {
             return Ok(Vec::new());
         }
-        let (file, order) = self.parquet.files.open_part(index, &self.context.progress.bytes)?;
+        let files = &self.parquet.files;
+        // The footer of a small file fits in any case.
+        if files.already_open(index).is_none()
+            && part.size().is_some_and(|size| size > self.limits.total / 16)
+        {
+            let footer = ParquetFile::memory_to_open(&ranged(part, &Arc::default())?);
+            if footer.map_err(|error| failure(part, error))? > self.limits.total {
+                return Err(files.too_large(part, &self.context.budget));
+            }
+        }
+        let (file, order) = files.open_part(index, &self.context.progress.bytes)?;
         if file.groups().any(|rows| rows > u32::MAX as usize) {
-            return Err(corrupt(part, &"a row group claims more than four billion rows"));
+            return Err(failure(
+                part,
+                ReadError::Invalid("a row group claims more than four billion rows".into()),
+            ));
         }
         let (forms, origins) = (self.parquet.own_forms(&order), self.input.origins(part, None)?);
-        let columns: Vec<usize> = forms.iter().filter_map(|(_, form)| form.column()).collect();
-        let (of, mut rows_before) =
-            (Arc::new(OpenPart { part, index, file, forms, origins, slice_rows: self.slice_rows }), 0);
+        let mut columns: Vec<usize> = forms.iter().filter_map(|(_, form)| form.column()).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        let (columns, limits, whole_group) = (columns.into(), self.limits, self.whole_group);
+        let of = Arc::new(OpenPart {
+            part,
+            index,
+            footer: file.footer_size(),
+            file,
+            forms,
+            columns,
+            origins,
+            limits,
+            whole_group,
+        });
+        let mut rows_before = 0;
         let group = |(index, rows): (usize, usize)| {
             rows_before += rows as u64;
-            let whole = (of.file.decoded_size(index, &columns) <= self.whole_group).then(OnceLock::new);
-            Group { of: of.clone(), index, rows_before: rows_before - rows as u64, whole }
+            Group { of: of.clone(), index, rows_before: rows_before - rows as u64, whole: OnceLock::new() }
         };
         // A stretch has the groups whose first rows are as far into the rows as it is into the bytes.
         let (all_rows, size) =
@@ -204,27 +234,28 @@ impl<'a> Jobs<'a> {
                 self.started.push_back(group.clone());
                 return Ok(Some(Job::Decode(group)));
             }
+            // Each part that is opened ahead of its turn holds a footer.
+            let footers: usize = self.started.iter().map(|group| group.of.footer).sum();
+            if footers as u64 > self.limits.row / 2 {
+                break;
+            }
             let Some(part) = self.parts.next() else { break };
             self.listed = self.groups(part)?.into_iter();
         }
         let Some(group) = self.started.front().cloned() else { return Ok(None) };
-        let next_slice = || match &mut self.stream {
-            Some(stream) => stream.next().transpose(),
-            None => self.stream.insert(group.slices()?).next().transpose(),
-        };
-        let streamed = if group.whole.is_none() {
-            guarded(next_slice).map_err(|error| corrupt(group.of.part, &error))?
-        } else {
-            None
-        };
-        let (row, first_row, number, all) =
-            (self.row, self.rows, self.batches, group.of.file.rows_in(group.index));
-        let len = self.slice_rows.min(all - row);
-        (self.row, self.rows, self.batches) = (row + len, first_row + len as u64, number + 1);
-        if self.row == all {
+        let failed = |error| self.parquet.files.failure(group.of.part, error, &self.context.budget);
+        let mut slices = self.slices.take().map_or_else(|| group.take_slices(), Ok).map_err(failed)?;
+        let slice = slices.next().expect("a group has slices for all its rows").map_err(failed)?;
+        let (row, first_row, number) = (self.row, self.rows, self.batches);
+        (self.row, self.rows, self.batches) =
+            (row + slice.rows(), first_row + slice.rows() as u64, number + 1);
+        if self.row == group.of.file.rows_in(group.index) {
             self.started.pop_front();
-            (self.row, self.stream) = (0, None);
+            self.row = 0;
+        } else {
+            self.slices = Some(slices);
         }
-        Ok(Some(Job::Visit { group, row, streamed, first_row, number }))
+        let long_row = (slice.size() > self.limits.slice).then(|| self.long_rows.acquire());
+        Ok(Some(Job::Visit { group, row, slice, first_row, number, long_row }))
     }
 }

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::Result;
+
 thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
@@ -12,9 +14,9 @@ pub fn panic_is_handled() -> bool {
     GUARDED.get()
 }
 
-pub(crate) fn guarded<T>(
-    decode: impl FnOnce() -> keyjoin_columnar::Result<T>,
-) -> keyjoin_columnar::Result<T> {
+/// Runs `decode`, and reports a panic in it as a corrupt file. Use it only around the decoding of an input. A
+/// panic anywhere else is a bug in keyjoin, and must not be blamed on the user's file.
+pub fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = GUARDED.replace(true);
     let result = catch_unwind(AssertUnwindSafe(decode));
     GUARDED.set(outer);
