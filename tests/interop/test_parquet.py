@@ -209,7 +209,7 @@ def assert_passes_through(db, path, tmp_path, read=None):
         assert_same(db, out, joined(db, left, right, how))
         if read:
             assert read(out).schema.field("v").type == read(path).schema.field("v").type
-    assert len(as_json(*alone(path, "k"))) == db.execute(f"SELECT count(*) FROM '{path}'").fetchone()[0]
+    assert len(as_json(*alone(path, "k"))) == db.execute(f"SELECT count(*) FROM '{path}'").fetchall()[0][0]
 
 
 @pytest.mark.parametrize("name", DUCKDB_ONLY)
@@ -332,7 +332,7 @@ def test_memory_limit(db, large, tmp_path, megabytes, output):
         assert needed, message
         status, message = run(int(needed[1]))
     assert status == 0, message
-    counted = db.execute(f"SELECT count(*), count_if(v = v_right) FROM '{tmp_path / output}'").fetchone()
+    counted = db.execute(f"SELECT count(*), count_if(v = v_right) FROM '{tmp_path / output}'").fetchall()[0]
     assert counted == (LARGE_ROWS, LARGE_ROWS)
 
 

@@ -129,7 +129,7 @@ def test_large_pages_in_a_smaller_part(db, tmp_path, output):
     left = folder_with_large_page(tmp_path / "left", 2500)
     right = folder_with_large_page(tmp_path / "right", 500)
     succeed_as_advised(left, right, "-o", tmp_path / output)
-    assert db.execute(f"SELECT count_if(v = v_right) FROM '{tmp_path / output}'").fetchone() == (10_500,)
+    assert db.execute(f"SELECT count_if(v = v_right) FROM '{tmp_path / output}'").fetchall()[0] == (10_500,)
 
 
 def test_large_pages_in_a_fetched_column(tmp_path):
@@ -165,5 +165,5 @@ def test_footer_of_many_row_groups(db, tmp_path, megabytes, threads):
     )
     succeed(megabytes, left, keys(tmp_path, 600, 1000), "--threads", threads, "-o", out)
     assert pq.read_metadata(out).num_row_groups > 250
-    counted = db.execute(f"SELECT count(*), count(DISTINCT k), min(c49) FROM '{out}'").fetchone()
+    counted = db.execute(f"SELECT count(*), count(DISTINCT k), min(c49) FROM '{out}'").fetchall()[0]
     assert counted == (rows, 600, "abcdefghijkl")
