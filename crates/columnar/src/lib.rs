@@ -7,8 +7,11 @@ pub mod guard;
 mod native;
 pub mod read;
 mod text;
+mod value_type;
 mod varint;
 pub mod write;
+
+pub use self::value_type::ValueType;
 
 /// A failure of the Parquet or Arrow library, or a value that cannot be carried.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

@@ -54,12 +54,9 @@ pub(crate) enum Stop {
     Fault(Fault),
     /// An earlier chunk has failed, and its error is the one to report.
     Overtaken,
-    /// A sample of this side's JSON did not show all the names that matter: learn them, and start over.
-    NamesNeeded(Side),
-    /// A cluster's tasks have shown a guess to be wrong, and it has been put right.
-    StartOver,
-    /// A scan has seen all that its caller wants.
-    Enough,
+    /// A record of this side's JSON has a member that its sample lacked, and that makes the plan wrong. The run
+    /// recovers by learning all the names and planning again.
+    LateName(Side),
 }
 
 impl Stop {

@@ -7,6 +7,7 @@ mod budget;
 pub mod cluster;
 mod context;
 pub mod custom;
+mod emit;
 mod error;
 mod input;
 mod insight;
@@ -23,7 +24,6 @@ mod rejects;
 mod report;
 mod run;
 mod side;
-mod sink;
 pub mod words;
 
 pub use self::budget::default_memory;
@@ -35,7 +35,7 @@ pub use self::progress::{Phase, Progress};
 pub use self::report::{ClusterReport, Counts, Report, UnmatchedKey};
 use keyjoin_columnar::guard;
 pub use keyjoin_columnar::guard::panic_is_handled;
-pub use keyjoin_kernel::table::Direction;
+pub use keyjoin_kernel::matcher::Direction;
 pub use keyjoin_storage::write::{Compression, abandon_outputs};
 
 use self::error::Stop;
@@ -45,7 +45,7 @@ use self::run::Run;
 pub fn run(options: &Options, progress: &Progress) -> Result<Report, Error> {
     match &options.cluster {
         Some(spark) => cluster::run_on(&mut cluster::Spark::find(spark)?, options, progress),
-        None => Run::open(options, progress).and_then(Run::locally).map_err(Stop::into_error),
+        None => Run::open(options, progress).and_then(run::run_locally).map_err(Stop::into_error),
     }
 }
 
@@ -58,8 +58,8 @@ pub fn run_custom(
 ) -> Result<Report, Error> {
     let run = |options: Options| {
         let mut run = Run::open(&options, progress)?;
-        run.steps[0].custom = Some(custom::Custom { logic, header });
-        run.locally()
+        run.chain.custom = Some(custom::Custom { logic, header });
+        run::run_locally(run)
     };
     logic.options(options).and_then(run).map_err(Stop::into_error)
 }
@@ -68,7 +68,7 @@ pub fn run_custom(
 pub fn explain(options: &Options, progress: &Progress) -> Result<String, Error> {
     match &options.cluster {
         Some(spark) => cluster::explain(spark, options, progress),
-        None => Run::open(options, progress).and_then(|mut run| run.explain()),
+        None => Run::open(options, progress).and_then(|mut run| run::explain(&mut run)),
     }
     .map_err(Stop::into_error)
 }

@@ -1,8 +1,10 @@
 //! What can be wrong with a record, in words.
 
-use keyjoin_kernel::key::{FIXED_PLACES, TimeKind};
+use keyjoin_kernel::key::{FIXED_PLACES, OrdinalKind};
 use keyjoin_kernel::{MAX_COLUMNS, MAX_DEPTH, Problem};
 
+use crate::Error;
+use crate::error::Stop;
 use crate::words::{counted, grouped, quoted};
 
 /// What is wrong with a record in text of some encoding.
@@ -26,6 +28,14 @@ pub(crate) fn describe(problem: &Problem, encoding: &str) -> String {
         Problem::InvalidJson(expected) => format!("invalid JSON: expected {expected}"),
         Problem::TooDeep => format!("the JSON is nested more than {MAX_DEPTH} deep, which is the limit"),
         Problem::RepeatedMember(name) => format!("the object has two members named {}", quoted(name)),
+        Problem::ZoneMismatch { value, zoned } => {
+            let (own, others) = if *zoned { ("a zone", "none") } else { ("no zone", "one") };
+            format!(
+                "the time {} has {own} and the times that it is compared with have {others}; name the zone of the \
+                 times that have none, as in --time-zone UTC",
+                quoted(value)
+            )
+        }
         Problem::NotATime(value) => format!(
             "--asof needs a number or an ISO 8601 date or time, not {} (--date-format reads others)",
             quoted(value)
@@ -35,13 +45,23 @@ pub(crate) fn describe(problem: &Problem, encoding: &str) -> String {
             quoted(value)
         ),
         Problem::MixedTimes { value, kind, first } => {
+            let are_times =
+                [kind, first].iter().all(|kind| matches!(kind, OrdinalKind::Zoned | OrdinalKind::Unzoned));
+            let remedy = if are_times {
+                "; name the zone of the times that have none, as in --time-zone UTC"
+            } else {
+                ""
+            };
             let [kind, first] = [kind, first].map(|kind| match kind {
-                TimeKind::Number => "a number",
-                TimeKind::Unzoned => "a time without a zone",
-                TimeKind::Zoned => "a time with a zone",
-                TimeKind::OfDay => "a time of day",
+                OrdinalKind::Number => "a number",
+                OrdinalKind::Unzoned => "a time without a zone",
+                OrdinalKind::Zoned => "a time with a zone",
+                OrdinalKind::OfDay => "a time of day",
             });
-            format!("--asof cannot compare {}, which is {kind}, with {first} that came before", quoted(value))
+            format!(
+                "--asof cannot compare {}, which is {kind}, with {first} that came before{remedy}",
+                quoted(value)
+            )
         }
         Problem::TooLongWritten => {
             "escaped for the output, the record is longer than an eighth of --memory, which is the limit; \
@@ -50,4 +70,16 @@ pub(crate) fn describe(problem: &Problem, encoding: &str) -> String {
         }
         Problem::Unwritable(what) => format!("a value holds {what}, which the output format cannot"),
     }
+}
+
+/// Wraps a message about a problem in the right kind of error. Times with and without a zone are both valid data,
+/// and it is the command that must say how they compare.
+pub(crate) fn error(problem: &Problem, message: String) -> Stop {
+    if matches!(problem, Problem::ZoneMismatch { .. }) { Error::Usage(message) } else { Error::Data(message) }
+        .into()
+}
+
+/// The error for a problem at some `place` in an input that is not text.
+pub(crate) fn error_at(place: &str, problem: &Problem) -> Stop {
+    error(problem, format!("{place}: {}", describe(problem, "UTF-8")))
 }

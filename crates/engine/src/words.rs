@@ -1,6 +1,5 @@
 //! How numbers and users' text appear in messages.
 
-use keyjoin_kernel::key::{EMPTY_KEY, PART_END, as_decimal};
 pub use keyjoin_storage::printable;
 
 /// Text from the data or the command, in quotes, safe to print and cut to a readable length.
@@ -60,18 +59,6 @@ pub fn share(part: u64, whole: u64) -> String {
 /// A key of one or more parts, each in quotes.
 pub fn quoted_key(parts: &[String]) -> String {
     if let [only] = parts { quoted(only) } else { format!("({})", listed(parts)) }
-}
-
-/// The parts of a canonical key.
-pub(crate) fn key_parts(key: &[u8], numeric: bool) -> Vec<String> {
-    let parts = key.strip_suffix(&[PART_END]).unwrap_or(key).split(|&byte| byte == PART_END);
-    let texts = parts.map(|part| String::from_utf8_lossy(if part == [EMPTY_KEY] { &[] } else { part }));
-    texts.map(|text| if numeric { as_decimal(&text) } else { text.into_owned() }).collect()
-}
-
-/// A canonical key, in quotes.
-pub(crate) fn key(key: &[u8], numeric: bool) -> String {
-    quoted_key(&key_parts(key, numeric))
 }
 
 /// The option that allows at least this much memory.

@@ -154,7 +154,7 @@ pub(crate) enum HeldIn {
 
 /// The columns of a batch that holds entries.
 pub(crate) const ENTRY_KEY: usize = 0;
-pub(crate) const ENTRY_TIME: usize = 1;
+pub(crate) const ENTRY_ORDINALS: usize = 1;
 pub(crate) const FIRST_PIECE: usize = 2;
 
 /// A chunk of text with its records found. It is reused from chunk to chunk.
@@ -165,12 +165,14 @@ pub struct Batch {
     pub(crate) syntax: Syntax,
     pub(crate) rows: usize,
     pub(crate) held_in: HeldIn,
-    /// Its columns are the keys, times and pieces of entries, which need no more work.
-    pub(crate) holds_entries: bool,
+    /// Its rows have crossed a shuffle, so their canonical keys and ordinals are among its columns.
+    pub(crate) has_ready_keys: bool,
     pub(crate) grid: Grid,
     pub(crate) objects: Objects,
     /// Each column's syntax and cells.
     columns: Vec<(Syntax, Vec<Span>)>,
+    /// Columns that have been computed from the others, such as the keys of later joins.
+    derived: Vec<Vec<Span>>,
     /// What scanners work on: the offsets of separators, and JSON's bitmaps.
     pub(crate) spare: Vec<u32>,
     pub(crate) bitmaps: Vec<[u8; 8]>,
@@ -187,7 +189,7 @@ impl Batch {
     pub(crate) fn reset(&mut self, syntax: Syntax, held_in: HeldIn) {
         (self.syntax, self.held_in, self.rows) = (syntax, held_in, 0);
         (self.grid.padded, self.grid.stray_quotes, self.objects.has_unknown) = (false, false, false);
-        self.holds_entries = false;
+        self.has_ready_keys = false;
         self.objects.records.clear();
         self.objects.members.clear();
         self.located.clear();
@@ -208,6 +210,17 @@ impl Batch {
         self.columns.resize_with(self.columns.len().max(index + 1), Default::default);
         self.columns[index].0 = syntax;
         (&mut self.text, &mut self.columns[index].1)
+    }
+
+    /// Where the cells of derived column number `index` are, for the code that computes them.
+    pub(crate) fn derived_mut(&mut self, index: usize) -> &mut Vec<Span> {
+        self.derived.resize_with(self.derived.len().max(index + 1), Vec::new);
+        &mut self.derived[index]
+    }
+
+    /// Where the cells of derived column number `index` are.
+    pub(crate) fn derived(&self, index: usize) -> &[Span] {
+        &self.derived[index]
     }
 
     /// Says where each of the table's columns is, for a file whose own columns differ from the table's.

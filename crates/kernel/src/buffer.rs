@@ -51,6 +51,13 @@ impl From<&[u8]> for Buffer {
     }
 }
 
+impl std::fmt::Write for Buffer {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.extend(text.as_bytes());
+        Ok(())
+    }
+}
+
 impl Deref for Buffer {
     type Target = [u8];
 

@@ -1,6 +1,6 @@
 //! What can be wrong with a record, and the limits on one.
 
-use crate::key::TimeKind;
+use crate::key::OrdinalKind;
 
 /// The most columns that a table may have.
 pub const MAX_COLUMNS: usize = 100_000;
@@ -45,6 +45,13 @@ pub enum Problem {
     Unwritable(&'static str),
     /// Its escapes in the output format make it larger than there is room for.
     TooLongWritten,
+    /// Its key is a time with a zone and the other side's times have none, or the other way round.
+    ZoneMismatch {
+        /// The key.
+        value: String,
+        /// Whether this key is the one that has a zone.
+        zoned: bool,
+    },
     /// Its as-of value is neither a number nor a time.
     NotATime(String),
     /// Its as-of value is a number with too many digits.
@@ -54,9 +61,9 @@ pub enum Problem {
         /// The value.
         value: String,
         /// Its kind.
-        kind: TimeKind,
+        kind: OrdinalKind,
         /// The first value's kind.
-        first: TimeKind,
+        first: OrdinalKind,
     },
 }
 

@@ -12,6 +12,7 @@ pub mod dictionary;
 pub mod escape;
 mod fault;
 pub mod key;
+pub mod matcher;
 mod prefetch;
 pub mod render;
 pub mod scan;

@@ -5,10 +5,11 @@ use std::hint::select_unpredictable;
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::cell::Syntax;
+use crate::matcher::{Match, MatchPairs};
 use crate::prefetch::{AHEAD, CACHED_BYTES, prefetch};
 use crate::render::Rendered;
-use crate::table::{Entry, Found, Matched};
-use crate::{Batch, Buffer, PADDING, Span};
+use crate::table::{Entry, EntryShape};
+use crate::{Batch, Buffer, PADDING, Span, copy_padded};
 
 /// The width of a copy that moves a piece's own bytes and no more. Other widths move a whole block, which takes
 /// no call and no branch on the piece's length.
@@ -23,6 +24,9 @@ pub struct RowFrame {
     bare_len: usize,
     /// What such a row is written as instead.
     empty_row: Vec<u8>,
+    /// If rows are written as entries for the next join of a chain, this says for each pair of a left and a right
+    /// piece whether it ends one of the entry's pieces. Otherwise it is empty.
+    ends_piece: Vec<bool>,
 }
 
 impl RowFrame {
@@ -38,7 +42,14 @@ impl RowFrame {
             braces: syntax == Syntax::Json,
             bare_len: row_end.len(),
             empty_row: [opening, row_end].concat(),
+            ends_piece: Vec::new(),
         }
+    }
+
+    /// The frame for rows that are written as entries without a key. `ends_piece` has an element for each pair of
+    /// a left and a right piece, which is true if that pair is the last in one of the entry's pieces.
+    pub fn of_entries(ends_piece: Vec<bool>) -> Self {
+        Self { braces: false, bare_len: 0, empty_row: Vec::new(), ends_piece }
     }
 }
 
@@ -55,6 +66,8 @@ pub struct Splicer<'a> {
     frame: &'a RowFrame,
     /// The longest left and right piece that has been pushed. Copies are as wide as those need.
     longest: [u32; 2],
+    /// The size of the header of each row, if rows are written as entries.
+    entry_header: usize,
 }
 
 impl<'a> Splicer<'a> {
@@ -62,7 +75,8 @@ impl<'a> Splicer<'a> {
     pub fn new(batch: &'a Batch, rendered: &'a [Rendered], frame: &'a RowFrame) -> Self {
         let pieces =
             |rendered: &'a Rendered| Pieces { source: rendered.source(batch), spans: &rendered.spans };
-        Self { left: rendered.iter().map(pieces).collect(), frame, longest: [0; 2] }
+        let entry_header = EntryShape::bare(frame.ends_piece.iter().filter(|&&ends| ends).count()).header();
+        Self { left: rendered.iter().map(pieces).collect(), frame, longest: [0; 2], entry_header }
     }
 
     /// Appends the matches from `from` on, each row with its one entry in `entries` or else with `blank`, and
@@ -70,14 +84,17 @@ impl<'a> Splicer<'a> {
     /// [`Self::push`]: one with a longer piece than any so far, or for which `out` must grow or pass `full` bytes.
     pub fn splice(
         &self,
-        matched: Matched,
+        pairs: MatchPairs,
         from: usize,
         entries: &[u8],
         blank: Entry,
         out: &mut Buffer,
         full: usize,
     ) -> usize {
-        let job = Job { left: &self.left, frame: self.frame, matched, from, entries, blank, full };
+        if !self.frame.ends_piece.is_empty() {
+            return self.splice_entries(pairs, from, entries, blank, out, full);
+        }
+        let job = SpliceLoop { left: &self.left, frame: self.frame, pairs, from, entries, blank, full };
         dispatch!(Level::new(), simd => match self.longest[0] {
             ..=32 => job.with_left_width::<_, 32>(simd, self.longest[1], out),
             33..=64 => job.with_left_width::<_, 64>(simd, self.longest[1], out),
@@ -87,9 +104,55 @@ impl<'a> Splicer<'a> {
         })
     }
 
+    /// Does the work of [`Self::splice`] for rows that are written as entries.
+    fn splice_entries(
+        &self,
+        pairs: MatchPairs,
+        from: usize,
+        entries: &[u8],
+        blank: Entry,
+        out: &mut Buffer,
+        full: usize,
+    ) -> usize {
+        for (next, &this) in pairs.matches.iter().enumerate().skip(from) {
+            if this.as_list().is_some() || out.len() >= full {
+                return next;
+            }
+            if let Some(later) = pairs.matches.get(next + AHEAD) {
+                prefetch(entries, later.offset());
+            }
+            let entry = this.as_one().map_or(blank, |offset| Entry(&entries[offset..]));
+            self.write_entry(pairs.row(next), entry, out);
+        }
+        pairs.matches.len()
+    }
+
+    #[inline(always)]
+    fn write_entry(&self, row: usize, right: Entry, out: &mut Buffer) {
+        let (start, header) = (out.len(), self.entry_header);
+        let sizes =
+            self.left.iter().enumerate().map(|(index, left)| left.spans[row].len + right.piece(index).len);
+        out.set_len(start + header + sizes.sum::<u32>() as usize);
+        let bytes = &mut out.padded_mut()[start..];
+        bytes[..4].copy_from_slice(&(header as u32).to_le_bytes());
+        let (mut end, mut in_header) = (header, 4);
+        for (index, (left, &ends_piece)) in self.left.iter().zip(&self.frame.ends_piece).enumerate() {
+            end = copy_padded(bytes, end, left.source, left.spans[row]);
+            end = copy_padded(bytes, end, right.0, right.piece(index));
+            if ends_piece {
+                bytes[in_header..in_header + 4].copy_from_slice(&(end as u32).to_le_bytes());
+                in_header += 4;
+            }
+        }
+    }
+
     /// Appends one row with one entry, unless it has more than `full` bytes.
     #[inline]
     pub fn push(&mut self, row: usize, entry: Entry, out: &mut Buffer, full: usize) -> bool {
+        if !self.frame.ends_piece.is_empty() {
+            self.write_entry(row, entry, out);
+            return true;
+        }
         let (start, mut size) = (out.len(), 0);
         for (index, pieces) in self.left.iter().enumerate() {
             let (left, right) = (pieces.spans[row].len, entry.piece(index).len);
@@ -125,17 +188,17 @@ impl<'a> Splicer<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Job<'a> {
+struct SpliceLoop<'a> {
     left: &'a [Pieces<'a>],
     frame: &'a RowFrame,
-    matched: Matched<'a>,
+    pairs: MatchPairs<'a>,
     from: usize,
     entries: &'a [u8],
     blank: Entry<'a>,
     full: usize,
 }
 
-impl Job<'_> {
+impl SpliceLoop<'_> {
     #[inline(always)]
     fn with_left_width<S: Simd, const LEFT: usize>(self, simd: S, longest: u32, out: &mut Buffer) -> usize {
         match longest {
@@ -162,8 +225,8 @@ impl Job<'_> {
 
     #[inline(always)]
     fn run<const LEFT: usize, const RIGHT: usize>(self, left: &[Pieces], out: &mut Buffer) -> usize {
-        let Self { matched, entries, blank, from: mut next, .. } = self;
-        let (braces, bare_len, found) = (self.frame.braces, self.frame.bare_len, matched.found);
+        let Self { pairs, entries, blank, from: mut next, .. } = self;
+        let (braces, bare_len, found) = (self.frame.braces, self.frame.bare_len, pairs.matches);
         let ahead = found.get(AHEAD..).filter(|_| entries.len() >= CACHED_BYTES).unwrap_or_default();
         let (start, end) = (out.len(), (out.padded().len() - PADDING).min(self.full));
         let mut room = out.padded_mut().get_mut(start..end).unwrap_or_default();
@@ -176,14 +239,14 @@ impl Job<'_> {
                     prefetch(entries, later.offset().wrapping_add((64 * line).min(reach - 1)));
                 }
             }
-            if this.as_many().is_some() {
+            if this.as_list().is_some() {
                 break;
             }
             let (entries, entry) = (
-                select_unpredictable(this == Found::NOTHING, blank.0, entries),
-                select_unpredictable(this == Found::NOTHING, 0, this.offset()),
+                select_unpredictable(this == Match::NONE, blank.0, entries),
+                select_unpredictable(this == Match::NONE, 0, this.offset()),
             );
-            match write_row::<LEFT, RIGHT>(left, braces, matched.row(next), entries, entry, room) {
+            match write_row::<LEFT, RIGHT>(left, braces, pairs.row(next), entries, entry, room) {
                 Some(size) if size != bare_len => room = &mut room[size..],
                 _ => break,
             }

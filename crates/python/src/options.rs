@@ -109,6 +109,7 @@ fn read_values(given: &Keywords, prefix: &str, count: usize) -> PyResult<ReadVal
         pad_rows: given.flag(&keyword("pad_rows"))?,
         sheet: given.per_input(&keyword("sheet"), count, Argument::text)?,
         date_format: given.per_input(&keyword("date_format"), count, Argument::text)?,
+        time_zone: given.per_input(&keyword("time_zone"), count, Argument::text)?,
         null: given.per_input(&keyword("null"), count, Argument::text)?,
     })
 }

@@ -3,7 +3,7 @@
 use std::io::{Cursor, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use keyjoin_kernel::table::Table;
+use keyjoin_kernel::matcher::MatchIndex;
 use keyjoin_storage::read::Codec;
 
 use super::protocol::broken;
@@ -20,11 +20,11 @@ impl Marks {
         Ok(Self(BASE64_STANDARD.encode(packed)))
     }
 
-    pub fn add_to(self, table: &Table) -> Result<(), Error> {
+    pub fn add_to(self, table: &dyn MatchIndex) -> Result<(), Error> {
         let add = || -> Result<_, Box<dyn std::error::Error>> {
             let (packed, mut marks) = (Cursor::new(BASE64_STANDARD.decode(self.0)?), Vec::new());
             Codec::Zstd.decoder(Box::new(packed), u64::MAX)?.read_to_end(&mut marks)?;
-            Ok(table.add_marks(&marks).ok_or("its table differs from the coordinator's")?)
+            Ok(table.import_marks(&marks).ok_or("its table differs from the coordinator's")?)
         };
         add().map_err(|error| broken("count a task's matches", error))
     }

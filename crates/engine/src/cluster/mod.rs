@@ -13,10 +13,10 @@ mod coordinator;
 mod host;
 mod marks;
 mod protocol;
-mod share;
 mod side_files;
 mod spark;
 mod task;
+mod task_files;
 
 use std::path::Path;
 

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use keyjoin_kernel::key::TimeKind;
+use keyjoin_kernel::key::{Hasher, OrdinalKind};
 use keyjoin_storage::StoreOptions;
 use keyjoin_storage::read::{Bundle, PinnedPart};
 use keyjoin_storage::write::{PendingPart, Workspace};
 use serde::{Deserialize, Serialize};
 
 use super::marks::Marks;
+use crate::context::Context;
 use crate::error::Stop;
 use crate::input::{Findings, Reach, Stretch};
-use crate::join::Outcome;
-use crate::join::validate::Sightings;
-use crate::plan::Formats;
-use crate::run::Handover;
+use crate::join::JoinStats;
+use crate::join::validate::KeyPlaces;
+use crate::plan::OutputFormats;
 use crate::side::Side;
 use crate::{Error, Options};
 
@@ -25,18 +25,36 @@ pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(super) struct Job {
     pub options: Options,
     /// Which of the run's joins this is.
-    pub step: usize,
+    pub join: usize,
     pub seed: u64,
     pub stores: StoreOptions,
     /// The memory that a task needs to reach HDFS or S3.
     pub remote_bytes: u64,
     pub workspace: Workspace,
-    pub formats: Formats,
-    pub inputs: [Recipe; 2],
-    pub time_kind: Option<TimeKind>,
+    pub formats: OutputFormats,
+    /// The run's inputs, and after them the rows that the join before has handed on, if there is one.
+    pub inputs: Vec<Recipe>,
+    pub ordinal_kind: Option<OrdinalKind>,
     /// The key of the right's first row, if that may be a header.
     pub right_first_key: Option<Vec<u8>>,
     pub deal: Deal,
+}
+
+impl Job {
+    /// The index in `inputs` of one side of this join.
+    pub fn input_of(&self, side: Side) -> usize {
+        match side {
+            Side::Left if self.join == 0 => 0,
+            Side::Left => self.options.rights.len() + 1,
+            Side::Right => self.join + 1,
+        }
+    }
+}
+
+/// The hash that chooses each row's reduce task. It is the same on every run, so that the tasks' samples of keys,
+/// and with them the hints, are too. Tables still use the run's random hash, so no input can make them slow.
+pub(super) fn shuffle_hasher(context: &Context) -> Hasher {
+    if context.strain.constant_hash { context.hasher } else { Hasher::new(0) }
 }
 
 /// How to open an input.
@@ -47,8 +65,6 @@ pub(super) struct Recipe {
     pub shipped: Option<(Bundle, String)>,
     pub telling: Vec<PinnedPart>,
     pub findings: Findings,
-    /// If it is the output of an earlier join.
-    pub handover: Option<Handover>,
 }
 
 /// Which reduce task a row goes to.
@@ -91,7 +107,8 @@ pub(super) struct Task {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Split {
-    pub side: Side,
+    /// The index of its input in the job.
+    pub input: usize,
     /// Some of the parts that the recipe gives, followed by `more`.
     pub parts: Range<usize>,
     pub more: Vec<PinnedPart>,
@@ -133,20 +150,20 @@ pub(super) struct Manifest {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Done {
-    pub outcome: Outcome,
+    pub stats: JoinStats,
     pub part: Option<Written>,
     /// Its files of unmatched left and right rows, and of rejects, if they hold any.
     pub unmatched: [Option<PinnedPart>; 2],
     pub rejects: Option<PinnedPart>,
     pub marks: Marks,
     pub names: Vec<String>,
-    pub sightings: Vec<Sightings>,
-    pub time_kind: Option<TimeKind>,
+    pub places: Vec<KeyPlaces>,
+    pub ordinal_kind: Option<OrdinalKind>,
     /// The left and right rows that it has sent or, as a reduce task, received.
     pub shuffled_rows: [u64; 2],
     pub sent_bytes: u64,
-    /// How many rows of each hot key it has read.
-    pub hot_rows: Vec<u64>,
+    /// How many left and right rows of each hot key it has read.
+    pub hot_rows: Vec<[u64; 2]>,
     pub spilled_bytes: u64,
 }
 
@@ -162,7 +179,7 @@ pub(super) enum Failure {
     Data(String),
     Usage(String),
     Memory(String),
-    NamesNeeded(Side),
+    LateName(Side),
 }
 
 impl TryFrom<Stop> for Failure {
@@ -171,7 +188,7 @@ impl TryFrom<Stop> for Failure {
 
     fn try_from(stop: Stop) -> Result<Self, Error> {
         match stop {
-            Stop::NamesNeeded(side) => Ok(Self::NamesNeeded(side)),
+            Stop::LateName(side) => Ok(Self::LateName(side)),
             Stop::Failed(Error::Data(message)) => Ok(Self::Data(message)),
             Stop::Failed(Error::Usage(message)) => Ok(Self::Usage(message)),
             Stop::Failed(Error::Memory(message)) => Ok(Self::Memory(message)),
@@ -183,7 +200,7 @@ impl TryFrom<Stop> for Failure {
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::NamesNeeded(side) => Self::NamesNeeded(side),
+            Failure::LateName(side) => Self::LateName(side),
             Failure::Data(message) => Error::Data(message).into(),
             Failure::Usage(message) => Error::Usage(message).into(),
             Failure::Memory(message) => Error::Memory(message).into(),

@@ -6,29 +6,31 @@ use std::sync::Mutex;
 use keyjoin_storage::read::{Part, PinnedPart};
 use keyjoin_storage::write::{Output, Workspace};
 
-use super::protocol::Done;
 use crate::context::Context;
 use crate::error::Result;
+use crate::join::JoinStats;
+use crate::output::{Sink, SinkTurn};
 use crate::parallel::{locked, unlocked};
 use crate::rejects::Rejects;
-use crate::sink::Deferred;
-use crate::sink::Sink;
 
-/// Gives `work` a file for malformed rows if they are to be set aside, and keeps it if there are any.
-pub(super) fn noting_rejects(
-    workspace: &Workspace,
-    context: &Context,
-    work: impl FnOnce(Option<&Rejects>) -> Result<Done>,
-) -> Result<Done> {
-    let rejects =
-        context.lenient.then(|| Rejects::new(&workspace.scratch(&context.stores, "jsonl")?)).transpose()?;
-    let mut done = work(rejects.as_ref())?;
-    if let Some(rejects) =
-        rejects.filter(|_| done.outcome.left.scanned.rejected + done.outcome.right.rejected > 0)
-    {
-        done.rejects = Some(rejects.finish()?.keep()?);
+/// A task's file of malformed rows, if those are set aside.
+pub(super) struct TaskRejects(Option<Rejects>);
+
+impl TaskRejects {
+    pub fn create(workspace: &Workspace, context: &Context) -> Result<Self> {
+        let create = || Rejects::new(&workspace.scratch(&context.stores, "jsonl")?);
+        Ok(Self(context.lenient.then(create).transpose()?))
     }
-    Ok(done)
+
+    pub fn get(&self) -> Option<&Rejects> {
+        self.0.as_ref()
+    }
+
+    /// Keeps the file for the coordinator, if the statistics say that it has any rows.
+    pub fn keep(self, stats: &JoinStats) -> Result<Option<PinnedPart>> {
+        let rejects = self.0.filter(|_| stats.left.scanned.rejected + stats.right.rejected > 0);
+        rejects.map(|rejects| Ok(rejects.finish()?.keep()?)).transpose()
+    }
 }
 
 /// Unmatched rows: runs of them, each after its length.
@@ -47,13 +49,14 @@ impl SplicedRows {
 }
 
 impl Sink for SplicedRows {
-    fn accept(&self, rows: &[&[u8]]) -> Result<Option<Deferred<'_>>> {
+    fn write(&self, rows: &[&[u8]], turn: SinkTurn) -> Result<()> {
         let ((output, written), len) =
             (&mut *locked(&self.0), rows.iter().map(|slice| slice.len() as u64).sum::<u64>());
+        turn.pass();
         output.write(&len.to_le_bytes())?;
         rows.iter().try_for_each(|slice| output.write(slice))?;
         *written += len;
-        Ok(None)
+        Ok(())
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
@@ -71,7 +74,7 @@ pub(super) fn replay(part: &Part, sink: &dyn Sink, context: &Context) -> Result<
         stream.read_exact(&mut len).map_err(|error| part.read_error(error))?;
         rows.resize(u64::from_le_bytes(len) as usize, 0);
         stream.read_exact(&mut rows).map_err(|error| part.read_error(error))?;
-        sink.accept(&[&rows])?.map_or(Ok(()), |work| work())?;
+        sink.write(&[&rows], SinkTurn::default())?;
     }
     Ok(())
 }

@@ -2,54 +2,53 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
-use std::sync::{Mutex, MutexGuard};
 
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::cell::{Syntax, Value};
 
-use crate::context::Context;
+use crate::Error;
+use crate::budget::Budget;
 use crate::error::{Result, Stop};
-use crate::parallel::{Ticket, Turn, Turnstile, locked};
-use crate::sink::Sink;
-use crate::{Error, Progress};
+use crate::output::TextEnd;
 
 /// What a mapper or a reducer returns. An error stops the join, as [`Error::Custom`](crate::Error::Custom).
 pub type CallResult = std::result::Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
-/// How one thread gets the sink to itself.
-pub(crate) enum Door<'a> {
-    /// After the batches before its own, and until its own has ended.
-    InOrder(&'a Turnstile<()>, Ticket<'a>, Option<Turn<'a, ()>>),
-    /// Whenever it is free, and until a row has ended.
-    Any(&'a Mutex<()>, Option<MutexGuard<'a, ()>>),
-}
-
 /// The output of a mapper or a reducer. Write a row through [`Write`] and [`end_row`](Self::end_row), or with
 /// [`row`](Self::row). A row may be larger than memory.
 pub struct Out<'a> {
-    buffer: Buffer,
-    /// Some of a row has been written.
+    buffer: &'a mut Buffer,
+    /// Part of a row has been written.
     in_row: bool,
+    /// The sink has been given part of that row, and other threads must wait for the rest.
+    sink_is_mid_row: bool,
     rows: u64,
-    /// The buffer is handed on at this size if a row ends there, and at twice this size in any case.
+    /// The buffer goes to the sink at this size if a row ends there, and at twice this size in any case.
     full: usize,
     syntax: Syntax,
-    sink: &'a dyn Sink,
-    door: Door<'a>,
-    progress: &'a Progress,
+    write_to_sink: &'a mut dyn FnMut(&[u8], TextEnd) -> Result<()>,
     failure: Option<Stop>,
 }
 
 impl<'a> Out<'a> {
+    /// The caller must write whatever is left in the `buffer` afterwards.
     pub(crate) fn new(
-        buffer: Buffer,
+        buffer: &'a mut Buffer,
         syntax: Syntax,
-        sink: &'a dyn Sink,
-        door: Door<'a>,
-        context: &'a Context,
+        write_to_sink: &'a mut dyn FnMut(&[u8], TextEnd) -> Result<()>,
+        budget: &Budget,
     ) -> Self {
-        let (full, progress) = ((context.budget.step() / 2).min(4 << 20), context.progress);
-        Self { buffer, in_row: false, rows: 0, full, syntax, sink, door, progress, failure: None }
+        let full = (budget.step() / 2).min(4 << 20);
+        Self {
+            buffer,
+            in_row: false,
+            sink_is_mid_row: false,
+            rows: 0,
+            full,
+            syntax,
+            write_to_sink,
+            failure: None,
+        }
     }
 
     /// Writes a row of cells, quoted as the output's format needs. In JSON it is an array of strings.
@@ -64,7 +63,7 @@ impl<'a> Out<'a> {
             if index > 0 {
                 self.buffer.push(separator);
             }
-            if let Err(problem) = self.syntax.encode(Value::Text(cell.as_ref().into()), &mut self.buffer) {
+            if let Err(problem) = self.syntax.encode(Value::Text(cell.as_ref().into()), self.buffer) {
                 self.buffer.set_len(start);
                 return Err(io::Error::other(crate::problem::describe(&problem, "UTF-8")));
             }
@@ -82,37 +81,20 @@ impl<'a> Out<'a> {
     pub fn end_row(&mut self) -> io::Result<()> {
         self.buffer.push(b'\n');
         (self.in_row, self.rows) = (false, self.rows + 1);
-        let holds_door = matches!(self.door, Door::Any(_, Some(_)));
-        if self.buffer.len() >= self.full || holds_door { self.hand_on() } else { Ok(()) }
+        if self.buffer.len() >= self.full || self.sink_is_mid_row { self.flush_to_sink() } else { Ok(()) }
     }
 
     #[cold]
-    fn hand_on(&mut self) -> io::Result<()> {
-        self.failure = self.failure.take().or_else(|| self.give(false).err());
+    fn flush_to_sink(&mut self) -> io::Result<()> {
+        let end = if self.in_row { TextEnd::MidRow } else { TextEnd::Row };
+        self.failure = self.failure.take().or_else(|| (self.write_to_sink)(self.buffer, end).err());
+        self.sink_is_mid_row = self.in_row;
         self.buffer.clear();
         if self.failure.is_some() { Err(io::Error::other("the output has failed")) } else { Ok(()) }
     }
 
-    fn give(&mut self, is_last: bool) -> Result<()> {
-        self.progress.check_cancelled()?;
-        match &mut self.door {
-            Door::InOrder(order, ticket, turn @ None) => *turn = Some(order.wait(*ticket)?),
-            Door::Any(lock, held @ None) => *held = Some(locked(lock)),
-            _ => {}
-        }
-        let deferred = match (self.buffer.is_empty(), self.in_row) {
-            (true, _) => None,
-            (false, true) => self.sink.accept_unfinished(&self.buffer)?,
-            (false, false) => self.sink.accept(&[&self.buffer])?,
-        };
-        match &mut self.door {
-            Door::InOrder(.., turn) => turn.take_if(|_| is_last).map_or((), Turn::pass),
-            Door::Any(_, held) => drop(held.take_if(|_| !self.in_row)),
-        }
-        deferred.map_or(Ok(()), |work| work())
-    }
-
-    /// Calls the closure once. The engine's own failure explains any error that it returns.
+    /// Calls the user's closure once. If the engine has failed meanwhile, that failure is the cause of whatever the
+    /// closure returns, and is reported in its place.
     pub(crate) fn call(
         &mut self,
         closure: impl FnOnce(&mut Self, &Cell<Option<Stop>>) -> CallResult,
@@ -126,11 +108,9 @@ impl<'a> Out<'a> {
         }
     }
 
-    /// Returns the number of rows written, and the buffer.
-    pub(crate) fn finish(mut self) -> Result<(u64, Buffer)> {
-        self.give(true)?;
-        self.buffer.clear_and_shrink(4 * self.full);
-        Ok((self.rows, self.buffer))
+    /// The number of rows that have been written.
+    pub(crate) fn rows(&self) -> u64 {
+        self.rows
     }
 }
 
@@ -140,7 +120,7 @@ impl Write for Out<'_> {
         self.buffer.extend(bytes);
         self.in_row |= !bytes.is_empty();
         if self.buffer.len() >= 2 * self.full {
-            self.hand_on()?;
+            self.flush_to_sink()?;
         }
         Ok(bytes.len())
     }

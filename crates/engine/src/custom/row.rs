@@ -5,13 +5,13 @@ use std::cell::Cell;
 use std::fmt;
 
 use keyjoin_kernel::cell::{Syntax, unpack};
+use keyjoin_kernel::key::KeyReader;
 use keyjoin_kernel::table::Entry;
 
 use crate::error::{Result, Stop};
-use crate::words;
 
 /// What the rows of one side have in common.
-pub(crate) struct Shared {
+pub(crate) struct RowSchema {
     pub names: Vec<String>,
     pub syntax: Syntax,
 }
@@ -21,7 +21,7 @@ pub(crate) struct Shared {
 /// It displays as a line of the output's format, without the line's end. JSON keeps its types that way.
 #[derive(Clone)]
 pub struct Row<'a> {
-    shared: &'a Shared,
+    schema: &'a RowSchema,
     cells: Cow<'a, [u8]>,
     line: Cow<'a, [u8]>,
 }
@@ -31,11 +31,11 @@ fn text(bytes: &[u8]) -> &str {
 }
 
 impl<'a> Row<'a> {
-    pub(crate) fn new(shared: &'a Shared, [cells, line]: [&'a [u8]; 2]) -> Self {
-        Self { shared, cells: cells.into(), line: line.into() }
+    pub(crate) fn new(schema: &'a RowSchema, [cells, line]: [&'a [u8]; 2]) -> Self {
+        Self { schema, cells: cells.into(), line: line.into() }
     }
 
-    fn of_entry(shared: &'a Shared, entry: EntryBytes<'a>) -> Self {
+    fn of_entry(schema: &'a RowSchema, entry: EntryBytes<'a>) -> Self {
         let piece = |index| {
             let range = Entry(&entry).piece(index).range();
             match &entry {
@@ -43,12 +43,12 @@ impl<'a> Row<'a> {
                 Cow::Owned(bytes) => Cow::Owned(bytes[range].to_vec()),
             }
         };
-        Self { shared, cells: piece(0), line: piece(1) }
+        Self { schema, cells: piece(0), line: piece(1) }
     }
 
     /// The names of its input's columns.
     pub fn names(&self) -> &'a [String] {
-        &self.shared.names
+        &self.schema.names
     }
 
     /// Its cells, in the order of the [`names`](Self::names). A null, or a member that is not there, is none.
@@ -78,7 +78,7 @@ impl std::ops::Index<usize> for Row<'_> {
 
 impl fmt::Display for Row<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.shared.syntax {
+        match self.schema.syntax {
             // Its first byte is a brace, or the comma that stands for one.
             Syntax::Json => write!(formatter, "{{{}}}", text(self.line.get(1..).unwrap_or_default())),
             _ => formatter.write_str(text(&self.line)),
@@ -93,28 +93,29 @@ impl fmt::Debug for Row<'_> {
 }
 
 /// Bytes that start with an entry: in a table, or read back from disk.
-pub(crate) type EntryBytes<'a> = Cow<'a, [u8]>;
+type EntryBytes<'a> = Cow<'a, [u8]>;
 
 /// Some rows of one input, in its order. If there are too many for memory, they are read from disk as they are taken.
 pub struct Rows<'a> {
-    shared: &'a Shared,
+    schema: &'a RowSchema,
     first: Option<&'a [u8]>,
     rest: Option<Box<dyn Iterator<Item = Result<EntryBytes<'a>>> + 'a>>,
     /// A failed read ends the rows, and then the join.
     failure: &'a Cell<Option<Stop>>,
 }
 
-impl Shared {
+impl RowSchema {
     pub fn lone_row<'a>(&'a self, entry: Option<&'a [u8]>, failure: &'a Cell<Option<Stop>>) -> Rows<'a> {
-        Rows { shared: self, first: entry, rest: None, failure }
+        Rows { schema: self, first: entry, rest: None, failure }
     }
 
-    pub fn rows<'a>(
+    pub fn rows<'a, 'e: 'a>(
         &'a self,
-        entries: Box<dyn Iterator<Item = Result<EntryBytes<'a>>> + 'a>,
+        entries: impl Iterator<Item = Result<EntryBytes<'e>>> + 'a,
         failure: &'a Cell<Option<Stop>>,
     ) -> Rows<'a> {
-        Rows { shared: self, first: None, rest: Some(entries), failure }
+        let shortened = entries.map(|entry| -> Result<EntryBytes<'a>> { entry });
+        Rows { schema: self, first: None, rest: Some(Box::new(shortened)), failure }
     }
 }
 
@@ -123,7 +124,7 @@ impl<'a> Iterator for Rows<'a> {
 
     fn next(&mut self) -> Option<Row<'a>> {
         match self.first.take().map(|entry| Ok(entry.into())).or_else(|| self.rest.as_mut()?.next())? {
-            Ok(entry) => Some(Row::of_entry(self.shared, entry)),
+            Ok(entry) => Some(Row::of_entry(self.schema, entry)),
             Err(stop) => {
                 self.failure.set(Some(stop));
                 self.rest = None;
@@ -137,12 +138,12 @@ impl<'a> Iterator for Rows<'a> {
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
     pub(crate) canonical: &'a [u8],
-    pub(crate) numeric: bool,
+    pub(crate) reader: &'a KeyReader,
 }
 
 impl Key<'_> {
     /// One text for each of its columns; none at all for a row whose key is empty or null.
     pub fn parts(&self) -> Vec<String> {
-        if self.canonical.is_empty() { Vec::new() } else { words::key_parts(self.canonical, self.numeric) }
+        if self.canonical.is_empty() { Vec::new() } else { self.reader.spell(self.canonical) }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Whatever the format, a scan gives batches in order, and the join sees nothing else.
 
+mod joined;
 pub(crate) mod names;
 mod open;
 mod parquet;
@@ -9,26 +10,30 @@ mod partitions;
 mod pass;
 mod portion;
 mod reopen;
+mod scan_plan;
 mod shuffled;
 mod survey;
 mod text;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use keyjoin_kernel::Origin;
 use keyjoin_kernel::cell::Dialect;
+use keyjoin_kernel::table::EntryShape;
 use keyjoin_storage::read::{Listing, Part};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::joined::JoinedRows;
 pub(crate) use self::open::expect_later_files;
 pub(crate) use self::parquet::{ParquetFiles, ParquetInput};
 pub(crate) use self::pass::{Pass, Scanned, Visit};
 pub(crate) use self::portion::{Portion, Reach, Stretch};
 pub(crate) use self::reopen::Findings;
+pub(crate) use self::scan_plan::ScanPlan;
 pub(crate) use self::shuffled::Block;
 use self::shuffled::Shuffled;
 pub(crate) use self::survey::Watch;
 use self::text::TextInput;
-#[allow(unused_imports)]
-pub(crate) use self::text::WorkbookCells;
 pub(crate) use self::text::add_names;
 use crate::context::Context;
 use crate::error::{Result, bad_data};
@@ -42,6 +47,8 @@ pub(crate) enum Kind {
     JsonLines,
     JsonArray,
     Parquet,
+    /// The rows that an earlier join hands on.
+    Joined,
 }
 
 /// An input's columns.
@@ -55,10 +62,6 @@ pub(crate) struct Schema {
     pub named: bool,
     /// JSON whose later records may have other members.
     pub sampled: bool,
-    /// In the output of earlier joins, the last columns are from their right inputs, and had these names there.
-    pub from_earlier_rights: Vec<String>,
-    /// In such an output, whether each column may hold the text that stands for a missing side.
-    pub filled: Vec<bool>,
 }
 
 /// What the start of an input shows of its size.
@@ -100,6 +103,7 @@ enum Source {
     Text(Box<TextInput>),
     Parquet(ParquetInput),
     Shuffled(Shuffled),
+    Joined(EntryShape),
 }
 
 pub(crate) struct Input {
@@ -169,7 +173,40 @@ impl Input {
             Source::Text(text) => text.scan(self, pass, &visit),
             Source::Parquet(parquet) => parquet.scan(self, pass, &visit),
             Source::Shuffled(shuffled) => shuffled.scan(self, pass, &visit),
+            Source::Joined(shape) => joined::scan(self, *shape, pass, &visit),
         })
+    }
+
+    /// Like [`Self::scan`], but stops as soon as `visit` returns true. Returns whether it has done so.
+    pub fn scan_until<S: Default + Send>(
+        &self,
+        pass: Pass,
+        visit: impl Fn(&mut S, Visit) -> Result<bool> + Sync,
+    ) -> Result<bool> {
+        let has_stopped = AtomicBool::new(false);
+        self.scan(pass, |state, batch| {
+            let ticket = batch.ticket;
+            if !visit(state, batch)? {
+                return Ok(());
+            }
+            has_stopped.store(true, Relaxed);
+            ticket.end_pool()
+        })?;
+        Ok(has_stopped.into_inner())
+    }
+
+    /// Fails unless a second scan has seen the same rows as the first.
+    pub fn check_same_rows(&self, first: &Scanned, second: &Scanned) -> Result<()> {
+        if first == second {
+            Ok(())
+        } else {
+            bad_data(format!("{}: the input changed during the run", self.name()))
+        }
+    }
+
+    /// Whether a scan can start in the middle of one of its files.
+    pub fn can_split_files(&self) -> bool {
+        self.kind != Kind::Joined
     }
 
     fn reading<T>(&self, pass: Pass, read: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -155,11 +155,6 @@ impl Input {
         format!("{}: planning for its {}", self.name(), counted(self.schema.names.len() as u64, "column"))
     }
 
-    /// The output of an earlier join, in a text format, as it comes through a relay.
-    pub fn joined(listing: Listing, kind: Kind, names: Vec<String>, sample: Sample) -> Self {
-        Self::new(Side::Left, listing, text::open_joined(kind, names, sample))
-    }
-
     pub(super) fn new(
         side: Side,
         listing: Listing,

@@ -5,7 +5,7 @@
 
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::cell::Value;
-use keyjoin_kernel::key::{DateFormat, KeyRules};
+use keyjoin_kernel::key::{KeyRules, TimeRules};
 use keyjoin_storage::read::{Part, PartitionFolder};
 
 use super::{Input, Visit};
@@ -59,7 +59,7 @@ impl Input {
 fn is_same_value(a: &str, b: &str) -> bool {
     let ignore_case = ["true", "false"].iter().any(|boolean| a.eq_ignore_ascii_case(boolean));
     let rules =
-        KeyRules { ignore_case, numeric: true, date_format: Some(DateFormat::ISO), ..KeyRules::default() };
+        KeyRules { ignore_case, numeric: true, times: Some(TimeRules::default()), ..KeyRules::default() };
     rules.canonical(a)[..] == rules.canonical(b)[..]
 }
 

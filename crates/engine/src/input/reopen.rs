@@ -28,7 +28,7 @@ impl Input {
         let (first, largest) = match &self.source {
             Source::Text(text) => (text.sampled_part, None),
             Source::Parquet(parquet) => parquet.files.telling_parts(),
-            Source::Shuffled(_) => (0, None),
+            Source::Shuffled(_) | Source::Joined(_) => (0, None),
         };
         // The part after the first tells that there are several.
         ((first + 2).min(self.listing.parts.len()), largest)

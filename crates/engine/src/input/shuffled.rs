@@ -1,7 +1,7 @@
 //! The rows that a cluster's reduce task has been sent, as an input.
 
 use keyjoin_kernel::Batch;
-use keyjoin_kernel::table::Shape;
+use keyjoin_kernel::table::EntryShape;
 use keyjoin_storage::read::Ranged;
 
 use super::{Input, Pass, Sample, Scanned, Source, Visit, Watch};
@@ -20,12 +20,12 @@ pub(crate) struct Block {
 pub(super) struct Shuffled {
     bytes: Ranged,
     blocks: Vec<Block>,
-    shape: Shape,
+    shape: EntryShape,
 }
 
 impl Input {
     /// Has the input give the entries of some blocks, in that order, in place of its records.
-    pub fn replace_rows(&mut self, bytes: Ranged, blocks: Vec<Block>, shape: Shape) {
+    pub fn replace_rows(&mut self, bytes: Ranged, blocks: Vec<Block>, shape: EntryShape) {
         self.sample = Sample {
             rows: blocks.iter().map(|block| block.rows as u64).sum(),
             bytes: blocks.iter().map(|block| block.len as u64).sum(),
@@ -64,14 +64,14 @@ impl Shuffled {
         };
         let threads = input.threads_for(size, pass.context);
         share(threads, next, |(batch, scratch): &mut (Batch, S), (blocks, first_row), ticket| {
-            batch.start_columns(blocks.iter().map(|block| block.rows).sum());
+            batch.start_columns(0);
             for block in blocks {
                 self.bytes.read_at(block.offset, batch.text.append(block.len)).map_err(|source| {
                     let name = input.name().to_owned();
                     Error::Io(keyjoin_storage::Error::Io { name, action: "read its shuffled rows", source })
                 })?;
             }
-            batch.find_entries(self.shape);
+            batch.find_entries(self.shape, true);
             visit(scratch, Visit { batch, first_row, ticket, place_of: &|_, _| input.name().to_owned() })
         })?;
         Ok(Scanned { rows, ..Scanned::default() })

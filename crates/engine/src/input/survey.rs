@@ -9,10 +9,10 @@ use aho_corasick::AhoCorasick;
 use keyjoin_kernel::{Batch, Column, Fault, Path, Problem};
 
 use super::text::add_names;
-use super::{Input, Pass, Source, Visit};
+use super::{Input, Pass, Source};
 use crate::context::Context;
-use crate::error::{Result, Stop};
-use crate::parallel::Turnstile;
+use crate::error::Result;
+use crate::parallel::Sequencer;
 
 /// The names outside a sampled schema that a plan depends on.
 #[derive(Clone, Debug, Default)]
@@ -52,7 +52,7 @@ impl Watch {
 
 impl Input {
     /// Sets the names to watch for, of those that the schema lacks.
-    pub fn watch_for(&mut self, mut watch: Watch, context: &Context) -> Result<()> {
+    pub(super) fn watch_for(&mut self, mut watch: Watch, context: &Context) -> Result<()> {
         if self.schema.sampled {
             watch.names.extend(self.schema.names[self.schema.own..].iter().cloned());
             self.schema.names[..self.schema.own].iter().for_each(|name| _ = watch.names.remove(name));
@@ -64,19 +64,18 @@ impl Input {
         Ok(())
     }
 
-    /// Makes sure now that no watched name will turn up, for a join that could not start over.
-    /// A search of the text, several times quicker than parsing it, settles most inputs.
-    pub fn settle_names(&self, context: &Context) -> Result<()> {
-        let Source::Text(text) = &self.source else { return Ok(()) };
+    /// Whether a watched name may turn up, for a join that could not start over if one did. This only searches the
+    /// text, which is several times faster than parsing it, and rules that out for most inputs.
+    pub fn may_have_late_name(&self, context: &Context) -> Result<bool> {
+        let Source::Text(text) = &self.source else { return Ok(false) };
         if self.watch.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
-        let searcher = AhoCorasick::new(self.watch.needles()).ok().filter(|_| !self.watch.all);
-        let searcher = searcher.ok_or(Stop::NamesNeeded(self.side))?;
-        let look =
-            |text: &[u8]| if searcher.is_match(text) { Err(Stop::NamesNeeded(self.side)) } else { Ok(()) };
+        let Some(searcher) = AhoCorasick::new(self.watch.needles()).ok().filter(|_| !self.watch.all) else {
+            return Ok(true);
+        };
         self.reading(Pass::new(context, "searching"), || {
-            text.search(self, searcher.max_pattern_len(), context, look)
+            text.search(self, searcher.max_pattern_len(), context, |text| searcher.is_match(text))
         })
     }
 
@@ -91,7 +90,7 @@ impl Input {
     pub fn all_names(&mut self, context: &Context) -> Result<Vec<String>> {
         self.watch = Watch::default();
         let known = self.schema.names[..self.schema.own].to_vec();
-        let all = Turnstile::new((known.iter().cloned().collect::<HashSet<_>>(), known));
+        let all = Sequencer::new((known.iter().cloned().collect::<HashSet<_>>(), known));
         self.scan(Pass::new(context, "learning the names in"), |seen: &mut HashSet<String>, visit| {
             // A thread's batches come in order, so what it has seen before is listed already.
             let mut new = Vec::new();
@@ -120,29 +119,28 @@ impl Input {
         self.reserve_for_columns(learnt, context)
     }
 
-    /// Whether any record has a value at a path.
-    pub fn has_member(&mut self, path: &Path, context: &Context) -> Result<bool> {
-        if let Some((_, found)) = self.findings.paths.iter().find(|(searched, _)| searched == path) {
-            return Ok(*found);
-        }
-        let column = Column { index: None, path: Some(path.clone()) };
+    /// Whether any record has a value at a path. Returns `None` if only [`Self::search_for_path`] can tell.
+    pub fn has_path(&self, path: &Path) -> Option<bool> {
         match &self.source {
-            _ if path.head >= self.schema.own => return Ok(false),
-            Source::Parquet(parquet) => {
-                return Ok(parquet.files.column_type(path.head).has_member(&path.steps));
+            _ if !self.may_nest() || path.head >= self.schema.own => Some(false),
+            Source::Parquet(parquet) => Some(parquet.files.column_type(path.head).has_member(&path.steps)),
+            Source::Text(text)
+                if text.sampled.has_member(&Column { index: None, path: Some(path.clone()) }) =>
+            {
+                Some(true)
             }
-            // The rows of an earlier join are yet to come.
-            Source::Text(text) if text.is_joined() || text.sampled.has_member(&column) => return Ok(true),
-            Source::Text(_) | Source::Shuffled(_) => self.allow_rescans(context)?,
+            _ => self.findings.paths.iter().find(|(searched, _)| searched == path).map(|&(_, found)| found),
         }
-        let look = |(): &mut (), visit: Visit| {
-            if visit.batch.has_member(&column) { Err(Stop::Enough) } else { Ok(()) }
-        };
-        let found = match self.scan(Pass::new(context, "searching"), look) {
-            Err(Stop::Enough) => true,
-            scanned => scanned.map(|_| false)?,
-        };
-        self.findings.paths.push((path.clone(), found));
-        Ok(found)
+    }
+
+    /// Reads the input until some record has a value at a path, and remembers whether one had.
+    pub fn search_for_path(&mut self, path: Path, context: &Context) -> Result<()> {
+        self.allow_rescans(context)?;
+        let column = Column { index: None, path: Some(path.clone()) };
+        let found = self.scan_until(Pass::new(context, "searching"), |(): &mut (), visit| {
+            Ok(visit.batch.has_member(&column))
+        })?;
+        self.findings.paths.push((path, found));
+        Ok(())
     }
 }

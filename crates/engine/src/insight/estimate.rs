@@ -1,12 +1,12 @@
 //! Estimates the rows of a join from a sample of each side's keys.
 
-use keyjoin_kernel::table::Keep;
+use keyjoin_kernel::matcher::Selection;
 
 use super::row_sample::{NO_KEY, RowSample};
 use crate::context::Context;
 use crate::error::{Result, Stop};
 use crate::input::Input;
-use crate::plan::Plan;
+use crate::plan::JoinPlan;
 use crate::words::counted;
 use crate::{Error, How};
 
@@ -98,7 +98,12 @@ pub(super) fn rows_in_words(rows: f64, is_exact: bool) -> String {
 }
 
 /// Says how many rows a join will give, for `--explain`.
-pub(crate) fn expected_rows(plan: &Plan, left: &Input, right: &Input, context: &Context) -> Result<String> {
+pub(crate) fn expected_rows(
+    plan: &JoinPlan,
+    left: &Input,
+    right: &Input,
+    context: &Context,
+) -> Result<String> {
     if plan.custom.is_some() {
         return Ok("not estimated, because a mapper or a reducer writes them".to_owned());
     }
@@ -124,10 +129,10 @@ pub(crate) fn expected_rows(plan: &Plan, left: &Input, right: &Input, context: &
     }
     let unmatched =
         |sample: &RowSample, matched: f64| (sample.input_rows.unwrap_or(0) as f64 - matched).max(0.0);
-    let mut rows = match (plan.how, plan.build.keep) {
+    let mut rows = match (plan.how, plan.build.matcher.selection()) {
         (How::Anti, _) => 0.0,
         (How::Semi, _) => matches.rows,
-        (_, Keep::All) => matches.pairs,
+        (_, Some(Selection::All)) => matches.pairs,
         _ => matches.rows,
     };
     if plan.how.keeps_unmatched_left() {
@@ -137,7 +142,7 @@ pub(crate) fn expected_rows(plan: &Plan, left: &Input, right: &Input, context: &
         rows += unmatched(&samples[1], rights.matches(&lefts).rows);
     }
     // The times of an as-of join are not sampled, and they can leave a row without a match.
-    let bound = if plan.time_names.is_some() && plan.how == How::Inner { "at most " } else { "" };
+    let bound = if plan.has_ordinals() && plan.how == How::Inner { "at most " } else { "" };
     let basis = if is_exact { "counted from all the keys" } else { "estimated from a sample of the keys" };
     Ok(format!("{bound}{}, {basis}", rows_in_words(rows, is_exact)))
 }

@@ -2,26 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use keyjoin_kernel::key::{DateFormat, Hasher, KeyFilter, KeyRules, PART_END};
+use keyjoin_kernel::key::{DateFormat, Hasher, KeyFilter, KeyRules, PART_END, TimeRules, Zone};
 use keyjoin_kernel::{Buffer, Span};
 
-use super::Joined;
+use super::finished::FinishedJoin;
 use crate::join::KeySample;
+use crate::least::least;
+use crate::plan::ISO_FORMAT;
 use crate::words::{self, counted, shell_word};
 
-const ISO: &str = "%Y-%m-%d";
-const DATE_FORMATS: [&str; 11] = [
-    ISO,
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d.%m.%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%Y/%m/%d",
-    "%Y%m%d",
-    "%d/%m/%y",
-    "%m/%d/%y",
-    "%Y-%m-%d %H:%M:%S",
+const DATE_FORMATS: [&str; 9] = [
+    "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%Y%m%d", "%d/%m/%y", "%m/%d/%y",
 ];
 
 /// What one looser rule would gain.
@@ -31,10 +22,10 @@ struct Gain<'a> {
     example: (&'a [u8], &'a [u8]),
 }
 
-pub(super) fn hints(joined: &Joined) -> Vec<String> {
-    let (left, right) = (&joined.outcome.unmatched_keys, &joined.outcome.right_keys);
-    let rules = &joined.plan.left_keys.rules;
-    if left.keys().next().is_none() {
+pub(super) fn hints(joined: &FinishedJoin) -> Vec<String> {
+    let (left, right) = (&joined.stats.unmatched_sample, &joined.stats.right_sample);
+    let rules = joined.plan.spec.options.keys;
+    if left.keys().next().is_none() || joined.plan.has_binary_key {
         return Vec::new();
     }
     let both = |ignore_case, numeric| {
@@ -52,12 +43,13 @@ pub(super) fn hints(joined: &Joined) -> Vec<String> {
             gains.extend(both(ignore_case, numeric).map(|gain| (gain, option.to_owned())));
         }
     }
-    gains.extend(best_dates(left, right));
+    gains.extend(best_dates(left, right).or_else(|| with_zone(left, right)));
     let hint = |(gain, option): (Gain, String)| {
-        let unmatched = joined.outcome.left.scanned.rows - joined.outcome.left.matched;
+        let unmatched = joined.stats.left.scanned.rows - joined.stats.left.matched;
         let rows = gain.rows.saturating_mul(left.stride * right.stride).min(unmatched);
         let about = if left.stride * right.stride > 1 { "about " } else { "" };
-        let [from, to] = [gain.example.0, gain.example.1].map(|key| words::key(key, rules.numeric));
+        let [from, to] =
+            [gain.example.0, gain.example.1].map(|key| words::quoted_key(&joined.plan.left_keys.spell(key)));
         format!(
             "{about}{} of {} would match with {option}, such as {from} and {to}",
             counted(rows, "unmatched row"),
@@ -67,24 +59,42 @@ pub(super) fn hints(joined: &Joined) -> Vec<String> {
     gains.into_iter().map(hint).collect()
 }
 
-/// The pair of date formats that gains most. A side that is in ISO 8601 needs no option.
-fn best_dates<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>, String)> {
-    let formats_of = |sample: &KeySample| -> Vec<(&str, KeyRules)> {
-        // Only keys that start with a digit and are as long as a date are worth parsing.
-        let parts = sample.keys().flat_map(|key| key.split(|&byte| byte == PART_END));
-        let likely: Vec<&[u8]> = parts
-            .filter(|part| (6..=19).contains(&part.len()) && part[0].is_ascii_digit())
-            .take(50)
-            .collect();
-        let formats = DATE_FORMATS
-            .iter()
-            .filter(|_| !likely.is_empty())
-            .filter_map(|text| Some((*text, DateFormat::new(text).ok()?)));
-        let suited = formats.filter(|(_, format)| likely.iter().any(|part| format.parses(part)));
-        suited
-            .map(|(text, format)| (text, KeyRules { date_format: Some(format), ..KeyRules::default() }))
-            .collect()
+/// The rules under which some keys of a sample are dates, each with its value of `--date-format`.
+fn formats_of(sample: &KeySample) -> Vec<(&'static str, KeyRules)> {
+    // Only keys that start with a digit and are about as long as a date are worth parsing.
+    let parts = sample
+        .ranked_keys()
+        .flat_map(|(rank, key)| key.split(|&byte| byte == PART_END).map(move |part| (rank, part)));
+    let likely =
+        least(parts.filter(|(_, part)| (6..=64).contains(&part.len()) && part[0].is_ascii_digit()), 50);
+    let formats = DATE_FORMATS
+        .iter()
+        .filter(|_| !likely.is_empty())
+        .filter_map(|text| Some((*text, DateFormat::new(text).ok()?)));
+    let suited = formats.filter(|(_, format)| likely.iter().any(|(_, part)| format.parses(part)));
+    let iso = likely.iter().any(|(_, part)| TimeRules::default().parses(part)).then_some((ISO_FORMAT, None));
+    let rules = |format| KeyRules {
+        times: Some(TimeRules { format, ..TimeRules::default() }),
+        ..KeyRules::default()
     };
+    iso.into_iter()
+        .chain(suited.map(|(text, format)| (text, Some(format))))
+        .map(|(text, format)| (text, rules(format)))
+        .collect()
+}
+
+/// What would be gained if the times without a zone were in UTC.
+fn with_zone<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>, String)> {
+    let rules = KeyRules {
+        times: Some(TimeRules { zone: Zone::new("UTC"), ..TimeRules::default() }),
+        ..KeyRules::default()
+    };
+    let has_iso_times = formats_of(left).first().is_some_and(|(format, _)| *format == ISO_FORMAT);
+    Some((has_iso_times.then(|| gain(left, right, &rules, &rules))??, "--time-zone UTC".to_owned()))
+}
+
+/// The pair of date formats that gains most. A side that is in ISO 8601 needs no option if the other has one.
+fn best_dates<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>, String)> {
     let (left_formats, mut best) = (formats_of(left), None::<(Gain, String)>);
     let right_formats = if left_formats.is_empty() { Vec::new() } else { formats_of(right) };
     for ((left_text, left_rules), (right_text, right_rules)) in
@@ -95,8 +105,8 @@ fn best_dates<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>
         {
             let option = match (&*shell_word(left_text), &*shell_word(right_text)) {
                 (left, right) if left == right => format!("--date-format {left}"),
-                (left, ISO) => format!("--left-date-format {left}"),
-                (ISO, right) => format!("--right-date-format {right}"),
+                (left, ISO_FORMAT) => format!("--left-date-format {left}"),
+                (ISO_FORMAT, right) => format!("--right-date-format {right}"),
                 (left, right) => format!("--left-date-format {left} --right-date-format {right}"),
             };
             best = match best.take() {
@@ -124,7 +134,8 @@ fn gain<'a>(
     let (mut partners, mut equal) = (HashMap::new(), HashSet::new());
     for ((partner, relaxed), hash) in right.keys().zip(offered.keys()).zip(offered.hashes()) {
         if filter.may_hold(hash) {
-            partners.entry(relaxed).or_insert(partner);
+            // The sample has no fixed order, so the example is the least partner and not the first.
+            partners.entry(relaxed).and_modify(|least| *least = partner.min(*least)).or_insert(partner);
             equal.insert(partner);
         }
     }
@@ -146,17 +157,17 @@ struct Relaxed {
 
 impl Relaxed {
     fn new(sample: &KeySample, rules: &KeyRules) -> Self {
-        let (keys, mut spans) = (Buffer::from(sample.bytes()), Vec::new());
-        let mut text = Buffer::with_capacity(keys.len());
-        let has_parts = keys.contains(&PART_END);
-        for key in sample.spans() {
-            let (start, mut rest) = (text.len(), key.range());
-            while has_parts && let Some(len) = memchr::memchr(PART_END, &keys[rest.clone()]) {
-                rules.relax(keys.padded(), Span::new(rest.start, rest.start + len), &mut text);
-                text.push(PART_END);
-                rest.start += len + 1;
+        let (mut key, mut text, mut spans) = (Buffer::default(), Buffer::default(), Vec::new());
+        for whole in sample.keys() {
+            let start = text.len();
+            for (index, part) in whole.split(|&byte| byte == PART_END).enumerate() {
+                text.extend(if index > 0 { &[PART_END] } else { &[] });
+                key.clear();
+                key.extend(part);
+                rules
+                    .relax(key.padded(), Span::new(0, part.len()), &mut text)
+                    .expect("these rules refuse no key");
             }
-            rules.relax(keys.padded(), Span::new(rest.start, rest.end), &mut text);
             spans.push(Span::new(start, text.len()));
         }
         Self { text, spans }

@@ -46,7 +46,7 @@ impl RowSample {
         let mut context = Context { lenient: true, ..context.clone() };
         context.budget.threads = 1;
         let keys: Vec<KeyReader> =
-            keys.iter().map(|key| KeyReader { hasher: Hasher::new(0), time: None, ..key.clone() }).collect();
+            keys.iter().map(|key| KeyReader::new(key.columns.clone(), Hasher::new(0))).collect();
         let sample = Mutex::new(Self {
             hashes: vec![Vec::new(); keys.len()],
             places: Vec::new(),
@@ -67,7 +67,7 @@ impl RowSample {
             let pass = Pass { glance: Some(portion), ..Pass::new(&context, "sampling") };
             // Each side has its own numbers. Otherwise two files in the same order would seem to match too well.
             let random = Mutex::new(fastrand::Rng::with_seed(2 * u64::from(place) + input.side as u64));
-            let scanned = input.scan(pass, |found: &mut Keys, visit| {
+            let scanned = input.scan_until(pass, |found: &mut Keys, visit| {
                 let (sample, random) = (&mut *locked(&sample), &mut *locked(&random));
                 let rows = visit.batch.rows().min((row_limit - visit.first_row) as usize);
                 let kept = sample.choose_rows(rows, place, random);
@@ -80,11 +80,10 @@ impl RowSample {
                 while sample.places.len() > most_rows.max(1) {
                     sample.halve();
                 }
-                if rows < visit.batch.rows() { Err(Stop::Enough) } else { Ok(()) }
+                Ok(rows < visit.batch.rows())
             });
             match scanned {
-                Ok(_) => locked(&sample).is_read_whole = !is_spread,
-                Err(Stop::Enough) => {}
+                Ok(has_stopped) => locked(&sample).is_read_whole = !is_spread && !has_stopped,
                 // The start of a record in the middle of a file is a guess, so a fault there may be the guess's.
                 Err(Stop::Failed(Error::Data(_))) if place > 0 => locked(&sample).drop_unfinished_rows(),
                 Err(stop) => return Err(stop),

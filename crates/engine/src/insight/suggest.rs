@@ -1,6 +1,6 @@
 //! Suggests keys when none is given. A good key is found on the other side, and is unique on one of the sides.
 
-use keyjoin_kernel::key::{KeyReader, KeyRules};
+use keyjoin_kernel::key::{KeyColumn, KeyReader, KeyRules};
 
 use super::estimate::{KeyCounts, MatchEstimate, most_hashes, rows_in_words};
 use super::row_sample::{NO_KEY, RowSample};
@@ -164,12 +164,9 @@ fn reference(input: &Input, column: usize) -> String {
 /// Samples an input's first columns, up to `cells` cells in all.
 fn sample_columns(input: &mut Input, cells: usize, context: &Context) -> Result<RowSample> {
     let columns = 0..input.schema.names.len().min(MOST_COLUMNS);
-    input.keep_columns(columns.clone().collect(), &mut context.budget.clone());
-    let reader = |column: usize| KeyReader {
-        columns: vec![column.into()],
-        rules: KeyRules::default(),
-        hasher: context.hasher,
-        time: None,
+    input.decode_only(columns.clone().collect(), &context.budget);
+    let reader = |column: usize| {
+        KeyReader::new(vec![KeyColumn { column: column.into(), rules: KeyRules::default() }], context.hasher)
     };
     let keys: Vec<KeyReader> = columns.map(reader).collect();
     RowSample::take(input, &keys, cells / keys.len().max(1), context)

@@ -1,33 +1,48 @@
 //! What the user should know of a join that succeeded.
 
-use super::{Joined, near_miss};
-use crate::Counts;
+use super::finished::FinishedJoin;
+use super::near_miss;
 use crate::input::{Input, Scanned};
 use crate::join::{KeySample, NULL_LIKE};
 use crate::least::least;
 use crate::words::{self, counted, grouped};
+use crate::{Counts, How};
 
 /// `left` and `right` are the join's counts, and `rejects` the name of the file that malformed rows went to.
-pub(crate) fn warnings(joined: &Joined, left: &Counts, right: &Counts, rejects: Option<&str>) -> Vec<String> {
-    let outcome = joined.outcome;
-    let first_right_matched =
-        outcome.right_first_key.as_ref().is_none_or(|key| outcome.census.has_matched(key));
-    let mut warnings = about_reading(joined.left, left, outcome.left.first_row_matched, rejects);
+pub(crate) fn warnings(
+    joined: &FinishedJoin,
+    left: &Counts,
+    right: &Counts,
+    rejects: Option<&str>,
+) -> Vec<String> {
+    let stats = joined.stats;
+    let first_right_matched = stats.right_first_key.as_ref().is_none_or(|key| stats.keys.has_matched(key));
+    let mut warnings = about_reading(joined.left, left, stats.left.first_row_matched, rejects);
     warnings.extend(about_reading(joined.right, right, first_right_matched, rejects));
-    warnings.extend(swallowed_rows(joined.left, &outcome.left.scanned));
-    warnings.extend(swallowed_rows(joined.right, &outcome.right));
-    if left.matched == 0 && left.unmatched > 0 && right.unmatched > 0 {
+    warnings.extend(swallowed_rows(joined.left, &stats.left.scanned));
+    warnings.extend(swallowed_rows(joined.right, &stats.right));
+    // An anti join looks for the rows that match nothing, so it is no surprise if all do.
+    if joined.plan.how != How::Anti && left.matched == 0 && left.unmatched > 0 && right.unmatched > 0 {
         warnings.push(nothing_matched(joined));
     }
     warnings.extend(many_to_many(joined).filter(|_| joined.plan.custom.is_none()));
     warnings.extend(near_miss::hints(joined));
-    let rules = &joined.plan.build.keys.rules;
-    for text in NULL_LIKE.iter().filter(|text| {
-        !rules.nulls.iter().any(|null| null == *text) && outcome.census.has_matched(&rules.canonical(text))
-    }) {
-        warnings.push(format!("the key {text} matched itself; if it stands for null, say --null '{text}'"));
-    }
+    warnings.extend(null_like_keys(joined));
     warnings
+}
+
+/// Warns of each text that usually stands for null and has matched itself.
+fn null_like_keys(FinishedJoin { plan, stats, .. }: &FinishedJoin) -> Vec<String> {
+    let Some(rules) = plan.build.keys.columns.first().map(|key| &key.rules) else { return Vec::new() };
+    let is_listed = |text: &str| rules.nulls.iter().any(|null| null == text);
+    let matched = NULL_LIKE
+        .into_iter()
+        .filter(|text| !is_listed(text) && stats.keys.has_matched(&rules.canonical(text)));
+    let mut matched: Vec<&str> = matched.collect();
+    // Under --ignore-case, NULL and null are one key.
+    matched.dedup_by_key(|text| rules.canonical(text).to_vec());
+    let warning = |text| format!("the key {text} matched itself; if it stands for null, say --null '{text}'");
+    matched.into_iter().map(warning).collect()
 }
 
 fn about_reading(
@@ -56,8 +71,8 @@ fn swallowed_rows(input: &Input, scanned: &Scanned) -> Option<String> {
     ))
 }
 
-fn nothing_matched(Joined { plan, left, right, outcome }: &Joined) -> String {
-    if plan.time_names.is_some() {
+fn nothing_matched(FinishedJoin { plan, left, right, stats }: &FinishedJoin) -> String {
+    if plan.has_ordinals() {
         return format!(
             "nothing matched: no row of {} has a key and a time that suit one of {}",
             right.name(),
@@ -66,7 +81,7 @@ fn nothing_matched(Joined { plan, left, right, outcome }: &Joined) -> String {
     }
     let examples = |input: &Input, sample: &KeySample| {
         let shown: Vec<String> =
-            least(sample.keys(), 2).iter().map(|key| words::key(key, plan.left_keys.rules.numeric)).collect();
+            least(sample.keys(), 2).iter().map(|key| words::quoted_key(&plan.left_keys.spell(key))).collect();
         match shown.is_empty() {
             true => format!("{} has only empty or very long keys", input.name()),
             false => format!("{} has keys like {}", input.name(), shown.join(" and ")),
@@ -83,15 +98,15 @@ fn nothing_matched(Joined { plan, left, right, outcome }: &Joined) -> String {
     };
     format!(
         "nothing matched: {}; {}; {advice}",
-        examples(left, &outcome.unmatched_keys),
-        examples(right, &outcome.right_keys)
+        examples(left, &stats.unmatched_sample),
+        examples(right, &stats.right_sample)
     )
 }
 
-fn many_to_many(Joined { plan, right, outcome, .. }: &Joined) -> Option<String> {
-    let count = Some(outcome.census.multiplied_keys).filter(|&count| count > 0)?;
-    let worst = outcome.census.worst.iter().map(|worst| {
-        let key = words::key(&worst.key, plan.left_keys.rules.numeric);
+fn many_to_many(FinishedJoin { plan, right, stats, .. }: &FinishedJoin) -> Option<String> {
+    let count = Some(stats.keys.multiplying_keys).filter(|&count| count > 0)?;
+    let worst = stats.keys.worst.iter().map(|worst| {
+        let key = words::quoted_key(&plan.left_keys.spell(&worst.key));
         format!("{key} ({} × {})", grouped(worst.left_rows), grouped(worst.right_rows))
     });
     Some(format!(

@@ -1,125 +1,167 @@
-//! Makes entries of a batch's rows: for a table, for partitions on disk, or for a shuffle.
+//! Scans an input into entries, which go to a table, to partitions on disk, or to a cluster's shuffle.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use keyjoin_kernel::key::{Keys, PART_END};
+use keyjoin_kernel::Buffer;
+use keyjoin_kernel::key::{KeyFilter, Keys};
 use keyjoin_kernel::render::Rendered;
-use keyjoin_kernel::table::NewEntries;
-use keyjoin_kernel::{Batch, Buffer};
+use keyjoin_kernel::table::{NewEntries, ReservedBlock};
 
-use crate::budget::Budget;
-use crate::error::{Result, usage};
-use crate::input::{Input, Pass, Scanned, Visit};
-use crate::parallel::Turnstile;
-use crate::plan::Build;
+use super::sample::{KeySample, KeySampler};
+use crate::error::Result;
+use crate::input::{Input, Pass, Scanned};
+use crate::parallel::Sequencer;
+use crate::plan::EntryPlan;
 
-impl Build {
-    /// How many rows' pieces a thread may hold.
-    pub(super) fn rows_at_once(&self, budget: &Budget) -> usize {
-        (budget.step() / (1 + self.pieces.iter().map(|piece| piece.overhead() + 16).sum::<usize>())).max(1)
+/// How large some entries are.
+#[derive(Clone, Copy, Default)]
+pub struct EntrySizes {
+    pub(super) rows: u64,
+    pub(super) bytes: u64,
+    /// The pieces of no entry are longer than this.
+    pub(super) largest: usize,
+}
+
+impl EntrySizes {
+    pub(super) fn mean(self) -> usize {
+        (self.bytes / self.rows.max(1)) as usize
     }
 
-    pub(super) fn render(
-        &self,
-        batch: &Batch,
-        rows: &[u32],
-        rendered: &mut [Rendered],
-        budget: &Budget,
-    ) -> Result<()> {
-        for ((rendered, piece), syntax) in rendered.iter_mut().zip(&self.pieces).zip(&self.syntaxes) {
-            rendered.render(batch, rows, piece, *syntax, budget.written_record)?;
-        }
-        Ok(())
+    fn add(&mut self, more: Self) {
+        self.rows += more.rows;
+        self.bytes += more.bytes;
+        self.largest = self.largest.max(more.largest);
     }
 }
 
+/// One scan of an input into entries.
+pub struct EntryScan<'a> {
+    /// How rows become entries.
+    pub plan: &'a EntryPlan,
+    /// The scan.
+    pub pass: Pass<'a>,
+    /// Rows whose key it does not hold are dropped.
+    pub filter: Option<&'a KeyFilter>,
+    /// Every row becomes an entry, even one that has no key and so cannot match.
+    pub keeps_all_rows: bool,
+    /// The size of the sample of keys that is taken, if one is.
+    pub sample_bytes: Option<usize>,
+}
+
+/// What a scan into entries has seen.
 #[derive(Default)]
-pub(crate) struct EntryMaker {
-    pub keys: Keys,
-    /// The rows to make entries of.
+pub struct EntryCounts {
+    /// The rows.
+    pub scanned: Scanned,
+    /// How many of them have no key.
+    pub empty_keys: u64,
+    pub(super) sizes: EntrySizes,
+    /// The key of the first row, if that row may be a header.
+    pub(super) first_key: Option<Vec<u8>>,
+    pub(super) sample: KeySample,
+}
+
+/// Some entries that wait for their place.
+pub struct PendingEntries<'a> {
+    /// The rows and their pieces.
+    pub new: NewEntries<'a>,
+    pub(super) sizes: EntrySizes,
+    encoded: &'a mut Buffer,
+    is_encoded: bool,
+}
+
+impl PendingEntries<'_> {
+    /// Returns the bytes of the entries.
+    pub fn encoded(&mut self) -> &Buffer {
+        if !std::mem::replace(&mut self.is_encoded, true) {
+            self.new.write_to(self.encoded);
+        }
+        self.encoded
+    }
+}
+
+/// One thread's buffers.
+#[derive(Default)]
+struct EntryBuffers {
+    keys: Keys,
     rows: Vec<u32>,
     rendered: Vec<Rendered>,
+    encoded: Buffer,
+    /// The last entries had to be encoded, so the next are encoded before their turn, in parallel.
+    encodes_early: bool,
 }
 
-impl EntryMaker {
-    pub fn read_keys(&mut self, build: &Build, visit: &mut Visit) -> Result<()> {
-        build.keys.read(visit.batch, &mut self.keys)?;
-        let Some(fill) = &build.refused_key else { return Ok(()) };
-        let is_fill = |key: &[u8]| key.split(|&byte| byte == PART_END).any(|part| *part == fill[..]);
-        let Some(row) = self.keys.spans.iter().position(|key| is_fill(&visit.batch.text[key.range()])) else {
-            return Ok(());
-        };
-        let place = (visit.place_of)(visit.batch, row);
-        usage(format!(
-            "{place}: this key is the text of --fill, so cells filled by an earlier join would match it; choose another --fill"
-        ))
+impl<'a> EntryScan<'a> {
+    /// A scan that makes an entry of each row that has a key.
+    pub fn new(plan: &'a EntryPlan, pass: Pass<'a>) -> Self {
+        Self { plan, pass, filter: None, keeps_all_rows: false, sample_bytes: None }
     }
 
-    /// Chooses the rows whose key's hash is `wanted`, or `all` of them. Returns the number of empty keys.
-    pub fn choose(&mut self, all: bool, wanted: impl Fn(u64) -> bool) -> u64 {
-        if !all {
-            return self.keys.select(&mut self.rows, wanted);
-        }
-        self.rows.splice(.., 0..self.keys.spans.len() as u32);
-        self.keys.empty()
-    }
-
-    /// Has `take` take the rows in one or more steps of a bounded size, telling it which is the last.
-    pub fn in_steps(
-        &mut self,
-        build: &Build,
-        visit: &Visit,
-        budget: &Budget,
-        mut take: impl FnMut(NewEntries, bool) -> Result<()>,
-    ) -> Result<()> {
-        let (Self { keys, rows, rendered }, Build { pieces, shape, .. }) = (self, build);
-        rendered.resize_with(pieces.len(), Rendered::default);
-        let step = build.rows_at_once(budget);
-        let (steps, batch) = (rows.len().div_ceil(step).max(1), &*visit.batch);
-        for index in 0..steps {
-            let rows = &rows[index * step..rows.len().min((index + 1) * step)];
-            build.render(batch, rows, rendered, budget)?;
-            let new = NewEntries {
-                batch,
-                keys,
-                rows,
-                pieces,
-                rendered,
-                shape: *shape,
-                first_number: visit.first_row,
-            };
-            take(new, index + 1 == steps)?;
-        }
-        Ok(())
-    }
-}
-
-/// Makes entries of the rows that are chosen, on all threads, and has `add` add them to `target` in the input's
-/// order. Returns the scan's counts and the number of empty keys.
-pub(crate) fn in_order<T: Send>(
-    input: &Input,
-    build: &Build,
-    pass: Pass,
-    choose: impl Fn(&mut EntryMaker) -> u64 + Sync,
-    target: &Turnstile<T>,
-    add: impl Fn(&mut T, &Buffer, NewEntries) -> Result<()> + Sync,
-) -> Result<(Scanned, u64)> {
-    let empty_keys = AtomicU64::new(0);
-    let scanned = input.scan(pass, |(maker, made): &mut (EntryMaker, Buffer), mut visit| {
-        maker.read_keys(build, &mut visit)?;
-        empty_keys.fetch_add(choose(maker), Relaxed);
-        let mut turn = None;
-        maker.in_steps(build, &visit, &pass.context.budget, |new, is_last| {
-            new.write_to(made);
-            let mut target = turn.take().map_or_else(|| target.wait(visit.ticket), Ok)?;
-            add(&mut target, made, new)?;
-            if is_last {
-                target.pass()
-            } else {
-                turn = Some(target)
+    /// Makes the entries on all threads, and calls `place` with them in the input's order. `place` either takes
+    /// their bytes, or reserves a block of a table. A block is filled after the turn has been passed on.
+    pub fn run<'m>(
+        &self,
+        input: &Input,
+        place: impl FnMut(&mut PendingEntries) -> Result<Option<ReservedBlock<'m>>> + Send,
+    ) -> Result<EntryCounts> {
+        let (plan, budget, shape) = (self.plan, &self.pass.context.budget, self.plan.shape());
+        let sampler = self.sample_bytes.map(|bytes| KeySampler::new(bytes, input.side));
+        let order = Sequencer::new((place, EntryCounts::default()));
+        let scanned = input.scan(self.pass, |buffers: &mut EntryBuffers, visit| {
+            let EntryBuffers { keys, rows, rendered, encoded, encodes_early } = buffers;
+            plan.keys.read(visit.batch, keys)?;
+            plan.pieces.prepare(visit.batch)?;
+            let (batch, first_number, empty_keys) = (&*visit.batch, visit.first_row, keys.count_empty());
+            if let Some(sampler) = &sampler {
+                sampler.offer(&batch.text, keys, |row| first_number + row as u64, |_| true);
             }
-            Ok(())
-        })
-    })?;
-    Ok((scanned, empty_keys.into_inner()))
+            if self.keeps_all_rows {
+                rows.splice(.., 0..batch.rows() as u32);
+            } else {
+                keys.select(rows, |hash| self.filter.is_none_or(|filter| filter.may_hold(hash)));
+            }
+
+            // A batch whose pieces are large is rendered in several steps, and keeps its turn between them.
+            let (step, mut rest, mut held) = (plan.pieces.rows_at_once(budget), &rows[..], None);
+            loop {
+                let rows = rest.split_off(..step.min(rest.len())).unwrap_or_default();
+                plan.pieces.render(batch, rows, rendered, budget.written_record)?;
+                let new = NewEntries {
+                    batch,
+                    keys,
+                    rows,
+                    pieces: &plan.pieces.list,
+                    rendered,
+                    shape,
+                    first_number,
+                };
+                let sizes =
+                    EntrySizes { rows: rows.len() as u64, bytes: new.size() as u64, largest: new.largest() };
+                let mut pending = PendingEntries { new, sizes, encoded, is_encoded: false };
+                if *encodes_early {
+                    pending.encoded();
+                }
+                let mut turn = held.take().map_or_else(|| order.wait(visit.ticket), Ok)?;
+                let (place, counts) = &mut *turn;
+                let block = if rows.is_empty() { None } else { place(&mut pending)? };
+                *encodes_early = pending.is_encoded;
+                counts.sizes.add(sizes);
+                if rest.is_empty() {
+                    counts.empty_keys += empty_keys;
+                    if first_number == 0 && input.traits.may_have_header {
+                        counts.first_key = keys.spans.first().map(|key| batch.text[key.range()].to_vec());
+                    }
+                    turn.pass();
+                } else {
+                    held = Some(turn);
+                }
+                if let Some(block) = block {
+                    block.write(&new);
+                }
+                if held.is_none() {
+                    return Ok(());
+                }
+            }
+        })?;
+        let sample = sampler.map(KeySampler::finish).unwrap_or_default();
+        Ok(EntryCounts { scanned, sample, ..order.into_inner().1 })
+    }
 }

@@ -1,124 +1,123 @@
-//! What becomes of left rows once their matches are known, whichever strategy found those.
+//! Sends left rows to their outputs once their matches are known, whichever strategy has found those.
 
 use std::sync::Mutex;
 
 use keyjoin_kernel::Batch;
-use keyjoin_kernel::table::{Found, Keep};
+use keyjoin_kernel::matcher::{Match, Selection};
 
-use super::emit::{self, Route, Wanted, Writer};
-use super::load::Sizes;
-use super::mapper::{self, Groups, MappedBatch, Mapping};
-use super::{Join, LeftCounts, Outcome};
+use super::entries::EntrySizes;
+use super::parts::RunningJoin;
+use super::stats::{JoinStats, LeftStats};
 use crate::How;
-use crate::context::Context;
+use crate::custom::Logic;
+use crate::emit::{
+    ChannelBatch, EmitBuffers, MapperEmitter, MatchStore, MatchedRows, OutputChannel, SpliceEmitter, Wanted,
+};
 use crate::error::Result;
-use crate::input::{Input, Scanned, Visit};
+use crate::input::{Scanned, Visit};
 use crate::parallel::{locked, unlocked};
+use crate::plan::CustomPlan;
 
+/// The outputs of one scan of the left input.
 pub(super) struct LeftRows<'a> {
-    how: How,
-    main: Route<'a>,
-    /// It takes the place of the main route.
-    mapping: Option<Mapping<'a>>,
-    unmatched: Option<Route<'a>>,
-    counts: Mutex<LeftCounts>,
+    main: OutputChannel<'a>,
+    unmatched: Option<OutputChannel<'a>>,
+    stats: Mutex<LeftStats>,
 }
 
-#[derive(Default)]
-pub(super) struct Scratch {
-    main: emit::Scratch,
-    mapped: mapper::Scratch,
-    unmatched: emit::Scratch,
-}
+/// One thread's buffers, for the main output and for the file of unmatched rows.
+pub(super) type LeftBuffers = [EmitBuffers; 2];
 
-/// The rows of one batch.
+/// The outputs of one batch.
 pub(super) struct LeftBatch<'a> {
-    of: &'a LeftRows<'a>,
+    stats: &'a Mutex<LeftStats>,
     first_row: u64,
-    main: Writer<'a>,
-    mapped: Option<MappedBatch<'a>>,
-    unmatched: Option<Writer<'a>>,
+    main: ChannelBatch<'a>,
+    unmatched: Option<ChannelBatch<'a>>,
 }
 
 impl<'a> LeftRows<'a> {
-    pub fn new(join: &Join<'a>, context: &'a Context) -> Self {
-        let main = join.route(&join.plan.main.layout, join.sink, context);
-        let unmatched = join
-            .plan
-            .unmatched_left
-            .as_ref()
-            .zip(join.unmatched_left)
-            .map(|(plan, sink)| join.route(&plan.layout, sink, context));
-        Self {
-            how: join.plan.how,
-            main,
-            mapping: Mapping::of(join, context),
-            unmatched,
-            counts: Mutex::default(),
-        }
+    /// Chooses the emitter of each output.
+    pub fn new(RunningJoin { plan, outputs, context, .. }: RunningJoin<'a>) -> Self {
+        let (budget, unordered) = (&context.budget, plan.spec.options.unordered);
+        let splice = |layout, wanted, sink| {
+            OutputChannel::new(SpliceEmitter { layout, wanted, budget }, sink, unordered, context)
+        };
+        let main = match (&plan.custom, plan.how) {
+            (Some(plan @ CustomPlan { logic: Logic::Map(mapper), .. }), _) => OutputChannel::new(
+                MapperEmitter { mapper: *mapper, plan, budget },
+                outputs.main,
+                unordered,
+                context,
+            ),
+            (_, How::Inner | How::Right | How::Semi) => {
+                splice(&plan.main.rows, Wanted::Matched, outputs.main)
+            }
+            (_, How::Left | How::Full) => splice(&plan.main.rows, Wanted::All, outputs.main),
+            (_, How::Anti) => splice(&plan.main.rows, Wanted::Unmatched, outputs.main),
+        };
+        let unmatched = plan.unmatched_left.as_ref().zip(outputs.unmatched_left);
+        let unmatched = unmatched.map(|(file, sink)| splice(&file.rows, Wanted::Unmatched, sink));
+        Self { main, unmatched, stats: Mutex::default() }
     }
 
-    pub fn begin<'b>(&'b self, visit: &Visit<'b>, scratch: &'b mut Scratch) -> LeftBatch<'b> {
-        LeftBatch {
-            of: self,
+    pub fn begin<'b, 'v: 'b>(
+        &'b self,
+        visit: &mut Visit<'v>,
+        [main, unmatched]: &'b mut LeftBuffers,
+    ) -> Result<LeftBatch<'b>> {
+        Ok(LeftBatch {
+            stats: &self.stats,
             first_row: visit.first_row,
-            main: self.main.begin(visit.ticket, &mut scratch.main),
-            mapped: self.mapping.as_ref().map(|mapping| mapping.begin(visit.ticket, &mut scratch.mapped)),
-            unmatched: self.unmatched.as_ref().map(|route| route.begin(visit.ticket, &mut scratch.unmatched)),
-        }
+            main: self.main.begin(visit, main)?,
+            unmatched: self.unmatched.as_ref().map(|channel| channel.begin(visit, unmatched)).transpose()?,
+        })
     }
 
-    pub fn finish(self, scanned: Scanned, empty_keys: u64, outcome: &mut Outcome) {
-        outcome.rows_out +=
-            self.mapping.map_or(self.main.rows_out(), |mapping| mapping.rows_out.into_inner());
-        outcome.left = LeftCounts { scanned, empty_keys, ..unlocked(self.counts) };
+    pub fn finish(self, scanned: Scanned, empty_keys: u64, stats: &mut JoinStats) {
+        stats.rows_out += self.main.rows_out();
+        stats.left = LeftStats { scanned, empty_keys, ..unlocked(self.stats) };
     }
 }
 
 impl LeftBatch<'_> {
-    /// Takes the batch's rows from `first` on, given what each has `found`.
-    pub fn take(
+    /// Counts and writes the batch's rows from index `first` on, given what each of them matches.
+    pub fn emit(
         &mut self,
         batch: &Batch,
         first: usize,
-        found: &[Found],
-        matches: &impl Groups,
+        matches: &[Match],
+        store: &dyn MatchStore,
     ) -> Result<()> {
-        let is_match = |found: &Found| *found != Found::NOTHING;
-        let matched = found.iter().filter(|found| is_match(found)).count();
-        let mut counts = locked(&self.of.counts);
-        counts.matched += matched as u64;
-        counts.first_row_matched |= self.first_row + first as u64 == 0 && found.first().is_some_and(is_match);
-        drop(counts);
-        if let Some(unmatched) = &mut self.unmatched {
-            unmatched.write(batch, first, found, Wanted::Unmatched, &())?;
-        }
-        if let Some(mapped) = &mut self.mapped {
-            return mapped.take(batch, first, found, matches);
-        }
-        let wanted = match self.of.how {
-            How::Anti => Wanted::Unmatched,
-            how if how.keeps_unmatched_left() || matched == found.len() => Wanted::All,
-            _ => Wanted::Matched,
-        };
-        self.main.write(batch, first, found, wanted, matches)
+        let is_match = |own: &Match| *own != Match::NONE;
+        let matched = matches.iter().filter(|own| is_match(own)).count();
+        let mut stats = locked(self.stats);
+        stats.matched += matched as u64;
+        stats.first_row_matched |=
+            self.first_row + first as u64 == 0 && matches.first().is_some_and(is_match);
+        drop(stats);
+        let rows = MatchedRows { batch, first, matches, store };
+        self.unmatched.iter_mut().chain([&mut self.main]).try_for_each(|output| output.emit(rows))
     }
 
     pub fn finish(self) -> Result<()> {
-        self.mapped.map_or_else(|| self.main.finish(), MappedBatch::finish)?;
-        self.unmatched.map_or(Ok(()), Writer::finish)
+        self.main.finish()?;
+        self.unmatched.map_or(Ok(()), ChannelBatch::finish)
     }
 }
 
-impl Join<'_> {
-    /// About how many bytes of output one byte of the left gives, if each row matches one of `keys` keys.
-    pub(super) fn growth(&self, left: &Input, sizes: Sizes, keys: u64) -> f64 {
-        let row = left.sample.row_bytes();
-        let repeats = self.plan.build.keep == Keep::All;
-        let matches = if repeats { sizes.rows.max(1) as f64 / keys.max(1) as f64 } else { 1.0 };
-        let each = (row + (self.plan.main.layout.overhead() + sizes.mean()) as f64) / row;
-        // One hot key must not make every chunk tiny, unless the left is so small that they stay a few thousand.
-        let harmless = left.text_bytes().map_or(0.0, |bytes| f64::from(u32::MAX) / bytes as f64);
-        (matches * each).min(harmless.max(64.0 * each))
-    }
+/// Estimates how many bytes of output each byte of the left input gives, if each row matches one of the right's
+/// `keys` distinct keys. The scan makes its chunks smaller by that factor, so that their output stays in the cache.
+pub(super) fn output_growth(
+    RunningJoin { plan, left, .. }: RunningJoin,
+    sizes: EntrySizes,
+    keys: u64,
+) -> f64 {
+    let row = left.sample.row_bytes();
+    let matches_all = plan.build.matcher.selection() == Some(Selection::All);
+    let matches = if matches_all { sizes.rows.max(1) as f64 / keys.max(1) as f64 } else { 1.0 };
+    let each = (row + (plan.main.rows.left.overhead() + sizes.mean()) as f64) / row;
+    // One hot key must not make every chunk tiny, unless the left is so small that there are still few chunks.
+    let harmless = left.text_bytes().map_or(0.0, |bytes| f64::from(u32::MAX) / bytes as f64);
+    (matches * each).min(harmless.max(64.0 * each))
 }

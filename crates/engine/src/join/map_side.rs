@@ -1,57 +1,69 @@
-//! The left side streams past a table of the whole right side.
+//! The map-side join: the left input streams past one table that holds the whole right input.
+//!
+//! On one machine these steps run one after another. On a cluster, each task probes its own copy of the table,
+//! and the coordinator does the other steps.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use keyjoin_kernel::key::Keys;
-use keyjoin_kernel::table::{Found, Table};
+use keyjoin_kernel::matcher::{Match, MatchIndex};
 
-use super::left_rows::{self, LeftRows};
-use super::{Join, Scope, Work};
+use super::entries::EntrySizes;
+use super::key_stats::KeyStats;
+use super::left_rows::{LeftBuffers, LeftRows, output_growth};
+use super::parts::RunningJoin;
+use super::right_rows::write_unmatched_right;
+use super::sample::{KeySampler, LEFT_SAMPLE};
+use super::stats::JoinStats;
+use super::validate;
+use crate::Validate;
 use crate::error::Result;
 use crate::input::Pass;
+use crate::side::Side;
 
-#[derive(Default)]
-struct Scratch {
-    keys: Keys,
-    found: Vec<Found>,
-    rows: left_rows::Scratch,
+/// Fails if a key repeats in the table.
+pub fn validate_right(join: RunningJoin, index: &dyn MatchIndex, rule: Validate) -> Result<()> {
+    let mut repeats = KeyStats::of_repeats();
+    if index.table().has_repeats() {
+        repeats.add_table(index, &join.context.hasher, join.context.budget.threads)?;
+    }
+    validate::check_repeats(&repeats, join.right, &join.plan.build.keys, rule, join.context)
 }
 
-impl Join<'_> {
-    pub(super) fn map_side(&self, table: &Table, scope: Scope, work: Work) -> Result<()> {
-        let Work { left, right, sizes, unmatched, context, .. } = work;
-        if scope.checks_right() && self.right_rule().is_some() && table.has_repeats() {
-            let mut census = work.outcome.census.blank();
-            census.add_table(table, &context.hasher, context.budget.threads)?;
-            self.validate_right(&census, right, context)?;
-        }
-        let (left_rows, empty_keys) = (LeftRows::new(self, context), AtomicU64::new(0));
-        let pass =
-            Pass { growth: self.growth(left, sizes, table.keys()), ..self.first_pass(context, "joining") };
-        let scanned = left.scan(pass, |Scratch { keys, found, rows }: &mut Scratch, visit| {
-            self.plan.left_keys.read(visit.batch, keys)?;
-            empty_keys.fetch_add(keys.empty(), Relaxed);
-            table.probe(visit.batch.text.padded(), keys, found);
-            unmatched.offer_unmatched(&visit.batch.text, keys, found);
-            let mut rows = left_rows.begin(&visit, rows);
-            rows.take(visit.batch, 0, found, table)?;
+/// Probes the table with every left row, and writes the rows that come of that.
+pub fn probe_left(
+    join: RunningJoin,
+    index: &dyn MatchIndex,
+    sizes: EntrySizes,
+    stats: &mut JoinStats,
+) -> Result<()> {
+    let (output, empty_keys) = (LeftRows::new(join), AtomicU64::new(0));
+    let unmatched = KeySampler::new(LEFT_SAMPLE, Side::Left);
+    let pass =
+        Pass { growth: output_growth(join, sizes, index.table().keys()), ..join.first_pass("joining") };
+    let scanned = join.left.scan(
+        pass,
+        |(keys, matches, buffers): &mut (Keys, Vec<Match>, LeftBuffers), mut visit| {
+            join.plan.left_keys.read(visit.batch, keys)?;
+            empty_keys.fetch_add(keys.count_empty(), Relaxed);
+            let lists = index.probe(visit.batch.text.padded(), keys, matches);
+            unmatched.offer_unmatched(&visit.batch.text, keys, |row| visit.first_row + row as u64, matches);
+            let mut rows = output.begin(&mut visit, buffers)?;
+            rows.emit(visit.batch, 0, matches, &lists)?;
             rows.finish()
-        })?;
-        left_rows.finish(scanned, empty_keys.into_inner(), work.outcome);
-        match scope {
-            Scope::Whole | Scope::Keys => {}
-            Scope::LeftRows(marks) => {
-                *marks = table.marks();
-                return Ok(());
-            }
-            Scope::RightRows(have_probed) => have_probed(table)?,
-        }
-        work.outcome.census.add_table(table, &context.hasher, context.budget.threads)?;
+        },
+    )?;
+    output.finish(scanned, empty_keys.into_inner(), stats);
+    stats.unmatched_sample = unmatched.finish();
+    Ok(())
+}
 
-        self.write_unmatched_right(work, |keys: &mut Keys, visit, fates| {
-            self.plan.build.keys.read(visit.batch, keys)?;
-            table.judge(visit.batch.text.padded(), keys, |row| visit.first_row + row as u64, fates);
-            Ok(())
-        })
-    }
+/// Counts the right rows that the probes have matched, and writes the others if the join asks for them.
+pub fn finish_right(join: RunningJoin, index: &dyn MatchIndex, stats: &mut JoinStats) -> Result<()> {
+    stats.keys.add_table(index, &join.context.hasher, join.context.budget.threads)?;
+    write_unmatched_right(join, stats, |keys: &mut Keys, visit, statuses| {
+        join.plan.build.keys.read(visit.batch, keys)?;
+        index.statuses(visit.batch.text.padded(), keys, &|row| visit.first_row + row as u64, statuses);
+        Ok(())
+    })
 }

@@ -1,63 +1,69 @@
-//! Writes the right rows that matched nothing, in a second scan. So they cost no memory, and keep their order.
+//! Writes the right rows that matched nothing. They come from a second scan of the right input, so they take no
+//! memory and keep their order.
 
-use keyjoin_kernel::table::{Fate, Found};
+use keyjoin_kernel::matcher::{Match, MatchLists, RowStatus};
 
-use super::emit::{self, Wanted};
-use super::{Join, Work, check_rescan};
+use super::parts::RunningJoin;
+use super::stats::JoinStats;
+use crate::emit::{EmitBuffers, MatchedRows, OutputChannel, SpliceEmitter, Wanted};
 use crate::error::Result;
 use crate::input::{Pass, Visit};
 
+/// One thread's buffers. `State` is whatever the strategy needs to find the statuses.
 #[derive(Default)]
-struct Scratch<S> {
-    own: S,
-    fates: Vec<Fate>,
-    found: Vec<Found>,
-    routes: [emit::Scratch; 2],
+struct RightBuffers<State> {
+    state: State,
+    statuses: Vec<RowStatus>,
+    matches: Vec<Match>,
+    outputs: [EmitBuffers; 2],
 }
 
-impl Join<'_> {
-    /// `judge` fills its last argument, which has a place for each of the batch's rows, with their fates.
-    pub(super) fn write_unmatched_right<S: Default + Send>(
-        &self,
-        Work { right, context, outcome, .. }: Work,
-        judge: impl Fn(&mut S, &mut Visit, &mut [Fate]) -> Result<()> + Sync,
-    ) -> Result<()> {
-        if !self.plan.rescans_right() || outcome.census.matched == outcome.right.rows {
-            return Ok(());
-        }
-        let main = self.plan.main.right_only.as_ref().map(|layout| self.route(layout, self.sink, context));
-        let aside = self
-            .plan
-            .unmatched_right
-            .as_ref()
-            .zip(self.unmatched_right)
-            .map(|(plan, sink)| self.route(&plan.layout, sink, context));
-        let pass = Pass::new(context, "writing the unmatched rows of");
-        let scanned =
-            right.scan(pass, |Scratch { own, fates, found, routes }: &mut Scratch<S>, mut visit| {
-                fates.clear();
-                fates.resize(visit.batch.rows(), Fate::LeftOver);
-                judge(own, &mut visit, fates)?;
-                // A row that `--keep` has set aside counts as unmatched, but the join does not write it.
-                for ((route, takes_set_aside), scratch) in
-                    [(&main, false), (&aside, true)].into_iter().zip(routes)
-                {
-                    let Some(route) = route else { continue };
-                    let is_written =
-                        |fate: Fate| fate == Fate::LeftOver || (fate == Fate::SetAside && takes_set_aside);
-                    found.clear();
-                    found.extend(
-                        fates
-                            .iter()
-                            .map(|&fate| if is_written(fate) { Found::NOTHING } else { Found::one(0) }),
-                    );
-                    let mut writer = route.begin(visit.ticket, scratch);
-                    writer.write(visit.batch, 0, found, Wanted::Unmatched, &())?;
-                    writer.finish()?;
-                }
-                Ok(())
-            })?;
-        outcome.rows_out += main.map_or(0, |route| route.rows_out());
-        check_rescan(right, &outcome.right, &scanned)
+/// `find_statuses` is given a batch with a status for each row, and changes those of the rows that are not unmatched.
+pub(super) fn write_unmatched_right<State: Default + Send>(
+    RunningJoin { plan, right, outputs, context, .. }: RunningJoin,
+    stats: &mut JoinStats,
+    find_statuses: impl Fn(&mut State, &mut Visit, &mut [RowStatus]) -> Result<()> + Sync,
+) -> Result<()> {
+    if !plan.rescans_right() || stats.keys.matched == stats.right.rows {
+        return Ok(());
     }
+    let channel = |layout, sink| {
+        let emitter = SpliceEmitter { layout, wanted: Wanted::Unmatched, budget: &context.budget };
+        OutputChannel::new(emitter, sink, plan.spec.options.unordered, context)
+    };
+    let main = plan.main.right_only.as_ref().map(|layout| channel(layout, outputs.main));
+    let side_file = plan.unmatched_right.as_ref().zip(outputs.unmatched_right);
+    let side_file = side_file.map(|(file, sink)| channel(&file.rows, sink));
+    let pass = Pass::new(context, "writing the unmatched rows of");
+    let scanned = right.scan(pass, |buffers: &mut RightBuffers<State>, mut visit| {
+        let RightBuffers { state, statuses, matches, outputs } = buffers;
+        statuses.clear();
+        statuses.resize(visit.batch.rows(), RowStatus::Unmatched);
+        find_statuses(state, &mut visit, statuses)?;
+        // A row that `--keep` has discarded counts as unmatched, but the join itself does not write it.
+        for ((channel, takes_discarded), buffers) in
+            [(&main, false), (&side_file, true)].into_iter().zip(outputs)
+        {
+            let Some(channel) = channel else { continue };
+            let is_written = |status| {
+                status == RowStatus::Unmatched || (status == RowStatus::Discarded && takes_discarded)
+            };
+            // The emitter writes the rows that have no match, so any other value skips a row.
+            matches.clear();
+            matches.extend(
+                statuses.iter().map(|&status| if is_written(status) { Match::NONE } else { Match::one(0) }),
+            );
+            let mut output = channel.begin(&mut visit, buffers)?;
+            output.emit(MatchedRows {
+                batch: visit.batch,
+                first: 0,
+                matches,
+                store: &MatchLists::default(),
+            })?;
+            output.finish()?;
+        }
+        Ok(())
+    })?;
+    stats.rows_out += main.map_or(0, |channel| channel.rows_out());
+    right.check_same_rows(&stats.right, &scanned)
 }

@@ -1,44 +1,43 @@
-//! Reserves a table's memory, and builds it on several threads.
+//! Reserves a table's memory, and makes it ready for probing on several threads.
 
-use keyjoin_kernel::table::{Builder, Loaded, Region, Shape, Table, table_size};
+use keyjoin_kernel::matcher::{IndexJob, MatchIndex, Matcher};
+use keyjoin_kernel::table::{LoadedBlocks, TableBuilder, TableMemory, table_size};
 
 use crate::budget::Budget;
 use crate::error::Result;
-use crate::plan::Build;
 use crate::{Error, parallel};
 
-/// Room for a table with `bytes` of rows and index, beyond what an empty one takes. Where address space is
-/// limited, it is less, and leaves most for everything else.
-pub(super) fn region(bytes: usize) -> Result<Region> {
-    let reserve = |bytes: usize| Region::new(bytes + table_size(0, 0, Shape::bare(0)));
-    let possible = |&bytes: &usize| reserve(bytes).is_ok();
+/// Reserves room for a table with `bytes` of rows and index, beyond what an empty table takes. If the process's
+/// address space is limited, the table gets less, and most is left for everything else.
+pub(super) fn reserve_table(bytes: usize) -> Result<TableMemory> {
+    let reserve = |bytes: usize| TableMemory::new(bytes + table_size(0, 0, 0));
+    let is_possible = |&bytes: &usize| reserve(bytes).is_ok();
     let smaller =
-        || reserve((1..usize::BITS).map(|halvings| bytes >> halvings).find(possible).unwrap_or(0) / 4);
+        || reserve((1..usize::BITS).map(|halvings| bytes >> halvings).find(is_possible).unwrap_or(0) / 4);
     reserve(bytes)
         .or_else(|_| smaller())
         .map_err(|error| Error::Memory(format!("cannot reserve memory for a table: {error}")).into())
 }
 
-/// Builds the table of what a region has been loaded with. Nothing is being scanned, so the threads may use
-/// the workers' memory.
-pub(super) fn build<'r>(
-    region: &'r mut Region,
-    loaded: &'r Loaded,
-    spec: &Build,
+/// Builds the hash table of the entries that have been loaded, and the matcher's index on top of it. No input is
+/// being scanned meanwhile, so the threads may use the workers' memory.
+pub(super) fn build_index<'m>(
+    memory: &'m mut TableMemory,
+    blocks: &'m LoadedBlocks,
+    matcher: &dyn Matcher,
     threads: usize,
     budget: &Budget,
-) -> Result<Table<'r>> {
-    let mut builder = Builder::new(region, loaded);
-    loop {
-        parallel::for_each(threads_for(loaded.size(), threads), builder.jobs(), |(): &mut (), job| {
-            job.run(budget.worker / 2);
-            Ok(())
-        })?;
-        if !builder.starts_over() {
-            break;
-        }
-    }
-    Ok(builder.finish(spec.keep))
+) -> Box<dyn MatchIndex + 'm> {
+    let run = |jobs: Vec<IndexJob>| {
+        let done =
+            parallel::for_each(threads_for(blocks.size(), threads), jobs.into_iter(), |(): &mut (), job| {
+                job();
+                Ok(())
+            });
+        done.expect("these jobs cannot fail");
+    };
+    let (table, room) = TableBuilder::new(memory, blocks).build(budget.worker / 2, &run);
+    matcher.index(table, room, &run)
 }
 
 /// A small table is not worth starting threads for.

@@ -5,30 +5,32 @@ use std::sync::Mutex;
 use keyjoin_kernel::key::{KeyReader, Keys};
 use serde::{Deserialize, Serialize};
 
-use super::load::{Loading, Stored};
-use super::table::build;
-use super::{Census, reduce};
+use super::build_side::{BuildRows, BuildSideLoader};
+use super::entries::EntryScan;
+use super::key_stats::KeyStats;
+use super::reduce_side;
+use super::strategy::StrategyChoice;
 use crate::context::Context;
 use crate::error::{Result, Stop};
 use crate::input::{Input, Pass};
 use crate::parallel::{locked, unlocked};
-use crate::plan::Build;
+use crate::plan::EntryPlan;
 use crate::words::{self, counted, grouped};
 use crate::{Error, Validate};
 
 /// How many places of one key a message gives.
 const PLACES: usize = 3;
 
-/// How many rows have a key, and the places of the first.
+/// How many rows have a key, and where the first few are.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Sightings {
+pub struct KeyPlaces {
     count: u64,
-    /// Each after its row's number.
+    /// Each place is a row's number, with its file and line.
     places: Vec<(u64, String)>,
 }
 
-impl Sightings {
-    /// Adds those among later rows.
+impl KeyPlaces {
+    /// Adds the places of the same key among later rows.
     pub fn add(&mut self, later: Self) {
         self.count += later.count;
         self.places.extend(later.places);
@@ -36,58 +38,54 @@ impl Sightings {
     }
 }
 
-/// Fails if a key repeats in an input that no table is made of otherwise.
+/// Fails if a key repeats in an input. This builds a table of the keys alone, for an input that has no other.
 pub(super) fn check_unique(input: &Input, keys: &KeyReader, rule: Validate, context: &Context) -> Result<()> {
-    check_census(&count_repeats(input, keys, context)?, input, keys, rule, context)
+    check_repeats(&count_repeats(input, keys, context)?, input, keys, rule, context)
 }
 
-pub(crate) fn count_repeats(input: &Input, keys: &KeyReader, context: &Context) -> Result<Census> {
-    let spec = Build::of_keys(keys);
-    let loading = Loading::unforced(&spec, input, Pass::new(context, "checking the keys of"));
-    let (loaded, mut census) = (loading.run(input)?, Census::of_repeats());
-    match loaded.stored {
-        Stored::Table(mut region, blocks) => {
-            let threads = context.budget.threads;
-            census.add_table(
-                &build(&mut region, &blocks, &spec, threads, &context.budget)?,
-                &context.hasher,
-                threads,
-            )?;
+/// Finds the keys that repeat in an input, on disk if they do not fit in memory.
+pub fn count_repeats(input: &Input, keys: &KeyReader, context: &Context) -> Result<KeyStats> {
+    let (plan, budget, mut stats) = (EntryPlan::of_equal_keys(keys), &context.budget, KeyStats::of_repeats());
+    let start_with = StrategyChoice::worth_trying(&plan, input, budget);
+    let loader = BuildSideLoader { start_with, is_forced: false, filter: None, rejects: None };
+    match loader.load(&EntryScan::new(&plan, Pass::new(context, "checking the keys of")), input)?.0 {
+        BuildRows::InTable(mut table) => {
+            stats.add_table(&*table.index(&plan, budget), &context.hasher, budget.threads)?
         }
-        Stored::Partitions(partitions) => {
-            reduce::take_census(partitions, &spec, loaded.sizes, &mut census, context)?
+        BuildRows::InPartitions(partitions, sizes) => {
+            reduce_side::count_keys(partitions, &plan, sizes, &mut stats, context)?
         }
     }
-    Ok(census)
+    Ok(stats)
 }
 
-/// Fails if a census that lists repeated keys has any, naming some with their lines.
-pub(super) fn check_census(
-    census: &Census,
+/// Fails if the statistics list any repeated keys, and names some of them with their lines.
+pub(super) fn check_repeats(
+    stats: &KeyStats,
     input: &Input,
     keys: &KeyReader,
     rule: Validate,
     context: &Context,
 ) -> Result<()> {
-    let Some(examples @ [_, ..]) = census.repeated.as_deref() else { return Ok(()) };
-    Err(refusal(census, locate(examples, input, keys, context)?, input, keys, rule))
+    let Some(examples @ [_, ..]) = stats.repeated.as_deref() else { return Ok(()) };
+    Err(refusal(stats, locate(examples, input, keys, context)?, input, keys, rule))
 }
 
-/// Where some keys are in an input.
-pub(crate) fn locate(
+/// Scans an input for the rows that have some keys.
+pub fn locate(
     examples: &[Vec<u8>],
     input: &Input,
     keys: &KeyReader,
     context: &Context,
-) -> Result<Vec<Sightings>> {
-    let found = Mutex::new(vec![Sightings::default(); examples.len()]);
+) -> Result<Vec<KeyPlaces>> {
+    let found = Mutex::new(vec![KeyPlaces::default(); examples.len()]);
     input.scan(Pass::new(context, "finding the repeated keys in"), |read: &mut Keys, visit| {
         keys.read(visit.batch, read)?;
         for (row, key) in read.spans.iter().enumerate() {
             if let Some(example) =
                 examples.iter().position(|example| *example == visit.batch.text[key.range()])
             {
-                let (Sightings { count, places }, number) =
+                let (KeyPlaces { count, places }, number) =
                     (&mut locked(&found)[example], visit.first_row + row as u64);
                 *count += 1;
                 if places.get(PLACES - 1).is_none_or(|(last, _)| number < *last) {
@@ -102,28 +100,28 @@ pub(crate) fn locate(
     Ok(unlocked(found))
 }
 
-/// The error for the keys that a census lists, given where each is.
-pub(crate) fn refusal(
-    census: &Census,
-    found: Vec<Sightings>,
+/// Returns the error for the repeated keys that the statistics list, given where each of them was `found`.
+pub fn refusal(
+    stats: &KeyStats,
+    found: Vec<KeyPlaces>,
     input: &Input,
     keys: &KeyReader,
     rule: Validate,
 ) -> Stop {
-    let repeats = if census.duplicate_keys == 1 { "repeats" } else { "repeat" };
+    let repeats = if stats.duplicate_keys == 1 { "repeats" } else { "repeat" };
     let mut message = format!(
         "--validate {rule} failed: {} {repeats} in {}",
-        counted(census.duplicate_keys, "key"),
+        counted(stats.duplicate_keys, "key"),
         input.name()
     );
-    for (key, Sightings { count, places }) in census.repeated.iter().flatten().zip(found) {
+    for (key, KeyPlaces { count, places }) in stats.repeated.iter().flatten().zip(found) {
         let more = if count > places.len() as u64 {
             format!(" and {} more", grouped(count - places.len() as u64))
         } else {
             String::new()
         };
         let places: Vec<String> = places.into_iter().map(|(_, place)| place).collect();
-        message += &format!("\n  {} at {}{more}", words::key(key, keys.rules.numeric), places.join(", "));
+        message += &format!("\n  {} at {}{more}", words::quoted_key(&keys.spell(key)), places.join(", "));
     }
     Error::Check(message).into()
 }

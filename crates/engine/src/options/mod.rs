@@ -64,6 +64,14 @@ pub struct Options {
     pub strain: Strain,
 }
 
+impl Options {
+    /// How the input with some index is read. Input 0 is the left, and the right inputs follow in order.
+    #[doc(hidden)]
+    pub fn read_options(&self, input: usize) -> &ReadOptions {
+        input.checked_sub(1).map_or(&self.left_read, |right| &self.rights[right].read)
+    }
+}
+
 /// A right input, and how it is joined.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Right {
@@ -118,8 +126,10 @@ pub struct ReadOptions {
     pub pad_rows: bool,
     /// A workbook's sheet.
     pub sheet: Option<String>,
-    /// The strftime format of keys that are dates.
+    /// The strftime format of keys that are dates, or `iso` for ISO 8601.
     pub date_format: Option<String>,
+    /// The zone of its times that name none, such as `UTC`, `Europe/Oslo` or `+08:00`.
+    pub time_zone: Option<String>,
     /// Texts that are null keys too.
     pub nulls: Vec<String>,
 }

@@ -1,17 +1,15 @@
 //! Arrow output: gathers rows into record batches, which threads build side by side and hand over in order.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use keyjoin_columnar::batches::{self, Builder, SchemaRef};
 use keyjoin_kernel::Buffer;
 use keyjoin_storage::write::{Output, Target};
 
-use super::in_order::InOrder;
+use super::parquet_plan::ParquetPlan;
+use super::sink::{Sink, SinkTurn};
 use crate::error::Result;
-use crate::parallel::{Semaphore, locked, unlocked};
-use crate::plan::ParquetPlan;
-use crate::sink::Deferred;
-use crate::sink::Sink;
+use crate::parallel::{Semaphore, Sequencer, locked, unlocked};
 use crate::words::printable;
 use crate::{BatchConsumer, Error};
 
@@ -26,7 +24,7 @@ pub(super) struct BatchSink {
     /// What finished batches have left for later ones to use.
     idle_builders: Mutex<Vec<Builder>>,
     idle_rows: Mutex<Vec<Buffer>>,
-    consumer: InOrder<Arc<dyn BatchConsumer>>,
+    consumer: Sequencer<Arc<dyn BatchConsumer>>,
     output: Mutex<Output>,
 }
 
@@ -47,17 +45,19 @@ impl BatchSink {
             encoders: Semaphore::new(plan.encoders),
             idle_builders: Mutex::default(),
             idle_rows: Mutex::default(),
-            consumer: InOrder::new(consumer),
+            consumer: Sequencer::new(consumer),
             output: Mutex::new(Output::create(target)?),
         })
     }
 
-    /// The work of making the pending rows a batch.
-    fn cut(&self, pending: &mut Pending) -> Deferred<'_> {
-        let permit = self.encoders.acquire();
+    /// Makes the pending rows a record batch, and hands that over once the batches before it have gone.
+    fn write_batch(&self, mut pending: MutexGuard<Pending>, turn: SinkTurn) -> Result<()> {
+        let _permit = self.encoders.acquire();
         let next = locked(&self.idle_rows).pop().unwrap_or_default();
         let (mut rows, number) = (std::mem::replace(&mut pending.rows, next), pending.batches);
         pending.batches += 1;
+        drop(pending);
+        turn.pass();
         let build = move || {
             let ParquetPlan { fill, group_bytes, .. } = &self.plan;
             let idle = locked(&self.idle_builders).pop();
@@ -69,26 +69,25 @@ impl BatchSink {
             locked(&self.idle_builders).push(builder);
             Ok(batch)
         };
-        Box::new(move || {
-            let _permit = permit;
-            self.consumer.write(number, build, |consumer, batch| Ok(consumer.take(batch)?))
-        })
+        self.consumer.run(number, build, |consumer, batch| Ok(consumer.take(batch)?))
     }
 }
 
 impl Sink for BatchSink {
-    fn accept(&self, rows: &[&[u8]]) -> Result<Option<Deferred<'_>>> {
-        let pending = &mut *locked(&self.pending);
+    fn write(&self, rows: &[&[u8]], turn: SinkTurn) -> Result<()> {
+        let mut pending = locked(&self.pending);
         rows.iter().for_each(|slice| pending.rows.extend(slice));
         // An empty cell takes four bytes when packed, eight more while it is built, and sixteen in its array.
-        let is_due = pending.rows.len() >= USUAL_BATCH.min(self.plan.group_bytes / 8);
-        Ok(is_due.then(|| self.cut(pending)))
+        if pending.rows.len() >= USUAL_BATCH.min(self.plan.group_bytes / 8) {
+            return self.write_batch(pending, turn);
+        }
+        turn.pass();
+        Ok(())
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
-        let mut pending = std::mem::take(&mut *locked(&self.pending));
-        if !pending.rows.is_empty() {
-            self.cut(&mut pending)()?;
+        if let Some(pending) = Some(locked(&self.pending)).filter(|pending| !pending.rows.is_empty()) {
+            self.write_batch(pending, SinkTurn::default())?;
         }
         Ok(unlocked(self.output))
     }

@@ -1,32 +1,20 @@
 //! Where spliced rows go: a sink for each output format.
 
 mod batches;
-mod in_order;
+mod entries;
 mod parquet;
+mod parquet_plan;
+mod plan;
+mod sink;
 mod text;
 
-use keyjoin_storage::write::{Output, Target};
+use keyjoin_storage::write::Output;
 
-use self::batches::BatchSink;
-use self::parquet::ParquetSink;
-use self::text::TextSink;
-use crate::context::Context;
+pub use self::parquet_plan::ParquetPlan;
+pub use self::plan::SinkPlan;
+pub use self::sink::{Sink, SinkQueue, SinkTurn, SinkWriter, TextEnd};
 use crate::error::Result;
-use crate::plan::OutputPlan;
-use crate::sink::Sink;
 use crate::{Error, Strain};
-
-/// Starts an output.
-pub(crate) fn open(target: &Target, plan: &OutputPlan, context: &Context) -> Result<Box<dyn Sink>> {
-    let header = Some(&plan.names[..]).filter(|_| plan.named && plan.format.header);
-    Ok(match &plan.parquet {
-        Some(parquet) if let Some(consumer) = &plan.format.consumer => {
-            Box::new(BatchSink::new(target, parquet, consumer.clone())?)
-        }
-        Some(parquet) => Box::new(ParquetSink::new(target, parquet, plan.format.compression, context)?),
-        None => Box::new(TextSink::new(target, &plan.format, header, context)?),
-    })
-}
 
 fn write(output: &mut Output, bytes: &[u8]) -> Result<()> {
     output.write(bytes).map_err(|error| match &error {

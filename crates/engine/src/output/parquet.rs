@@ -9,14 +9,13 @@ use keyjoin_storage::read::Spool;
 use keyjoin_storage::spill::TempSpace;
 use keyjoin_storage::write::{Output, Target};
 
-use super::in_order::InOrder;
+use super::parquet_plan::ParquetPlan;
+use super::sink::{Sink, SinkTurn};
 use super::{part_size, write};
 use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::{Result, Stop};
-use crate::parallel::{self, Semaphore, locked};
-use crate::plan::ParquetPlan;
-use crate::sink::{Deferred, Sink};
+use crate::parallel::{self, Permit, Semaphore, Sequencer, locked};
 use crate::words::printable;
 use crate::{Compression, Error, Strain};
 
@@ -41,7 +40,7 @@ pub(super) struct ParquetSink {
     pending: Mutex<Pending>,
     /// The memory of an encoded group's rows, which spares the next group its page faults.
     idle_rows: Mutex<Option<Buffer>>,
-    file: InOrder<File>,
+    file: Sequencer<File>,
 }
 
 #[derive(Default)]
@@ -59,6 +58,13 @@ struct File {
     writer: Option<(FileWriter, Spool)>,
     in_file: u64,
     in_all: u64,
+}
+
+/// The rows of one row group, which has its place in the output and the right to be encoded.
+struct GroupRows<'a> {
+    number: u64,
+    rows: Buffer,
+    permit: Permit<'a>,
 }
 
 /// What a thread has made of some rows while it waited for their turn to be written.
@@ -102,18 +108,31 @@ impl ParquetSink {
             encoders: Semaphore::new(plan.encoders),
             pending: Mutex::default(),
             idle_rows: Mutex::default(),
-            file: InOrder::new(File { output: Output::create(target)?, writer: None, in_file: 0, in_all: 0 }),
+            file: Sequencer::new(File {
+                output: Output::create(target)?,
+                writer: None,
+                in_file: 0,
+                in_all: 0,
+            }),
         })
     }
 
-    /// The work of making the pending rows a row group, which so many `threads` are free for.
-    fn cut(&self, pending: &mut Pending, threads: usize) -> Deferred<'_> {
+    /// Ends the pending row group. This waits if too many groups are being encoded already.
+    fn cut(&self, pending: &mut Pending) -> GroupRows<'_> {
         let permit = self.encoders.acquire();
         // The next group is likely as large, and growing to that would copy it over and over.
         let fresh = || Buffer::with_capacity(pending.rows.len() + pending.rows.len() / 8);
         let next = locked(&self.idle_rows).take().unwrap_or_else(fresh);
-        let (mut rows, number) = (std::mem::replace(&mut pending.rows, next), pending.groups);
         pending.groups += 1;
+        GroupRows { number: pending.groups - 1, rows: std::mem::replace(&mut pending.rows, next), permit }
+    }
+
+    /// Encodes a row group on so many `threads`, and writes it once the groups before it have been written.
+    fn write_group(
+        &self,
+        GroupRows { number, mut rows, permit: _permit }: GroupRows,
+        threads: usize,
+    ) -> Result<()> {
         let prepare = move || {
             let Some(group) = self.encode(&rows, threads, false)? else {
                 return Ok(Prepared::Oversized(rows));
@@ -122,12 +141,9 @@ impl ParquetSink {
             *locked(&self.idle_rows) = Some(rows);
             Ok(Prepared::Group(group))
         };
-        Box::new(move || {
-            let _permit = permit;
-            self.file.write(number, prepare, |file, prepared| match prepared {
-                Prepared::Group(group) => self.append(file, group),
-                Prepared::Oversized(rows) => self.append_oversized(file, rows),
-            })
+        self.file.run(number, prepare, |file, prepared| match prepared {
+            Prepared::Group(group) => self.append(file, group),
+            Prepared::Oversized(rows) => self.append_oversized(file, rows),
         })
     }
 
@@ -212,8 +228,8 @@ impl ParquetSink {
 }
 
 impl Sink for ParquetSink {
-    fn accept(&self, rows: &[&[u8]]) -> Result<Option<Deferred<'_>>> {
-        let pending = &mut *locked(&self.pending);
+    fn write(&self, rows: &[&[u8]], turn: SinkTurn) -> Result<()> {
+        let mut pending = locked(&self.pending);
         // A batch never spans two of the left's row groups, so its first row speaks for all.
         let from = self.encoder.first_location(rows[0]).map(|Location { part, group, .. }| (part, group));
         let (held, most) = (pending.rows.len(), self.plan.group_bytes);
@@ -223,18 +239,20 @@ impl Sink for ParquetSink {
             (None, None) => held >= most.min(USUAL_GROUP),
             _ => held > 0,
         };
-        let work = is_due.then(|| self.cut(pending, 1));
+        let full = is_due.then(|| self.cut(&mut pending));
         rows.iter().for_each(|slice| pending.rows.extend(slice));
-        Ok(work)
+        drop(pending);
+        turn.pass();
+        full.map_or(Ok(()), |group| self.write_group(group, 1))
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
         let mut pending = std::mem::take(&mut *locked(&self.pending));
         if !pending.rows.is_empty() {
-            self.cut(&mut pending, self.budget.threads)()?;
+            self.write_group(self.cut(&mut pending), self.budget.threads)?;
         }
         // Nothing else is being written now, so this takes the next turn at once.
-        self.file.write(
+        self.file.run(
             pending.groups,
             || Ok(()),
             |file, ()| match file.writer.take() {

@@ -6,14 +6,12 @@ use keyjoin_kernel::Buffer;
 use keyjoin_kernel::cell::{Syntax, Value};
 use keyjoin_storage::write::{Output, Target};
 
-use super::in_order::InOrder;
+use super::sink::{Sink, SinkTurn};
 use super::{part_size, write};
 use crate::context::Context;
 use crate::error::Result;
-use crate::parallel::locked;
+use crate::parallel::{Sequencer, locked};
 use crate::plan::OutputFormat;
-use crate::sink::Deferred;
-use crate::sink::Sink;
 use crate::{Compression, Error, Format, Strain};
 
 /// A JSON array's rows end with this, which the last must not.
@@ -30,7 +28,7 @@ pub(super) struct TextSink {
     in_parts: bool,
     strain: Strain,
     state: Mutex<State>,
-    output: InOrder<Output>,
+    output: Sequencer<Output>,
 }
 
 #[derive(Default)]
@@ -43,6 +41,18 @@ struct State {
     /// The next block starts a new part.
     starts_part: bool,
     blocks: u64,
+}
+
+/// Some text that has been given its place in the output.
+struct TextBlock<'a> {
+    number: u64,
+    starts_part: bool,
+    content: BlockContent<'a>,
+}
+
+enum BlockContent<'a> {
+    Plain(Vec<&'a [u8]>),
+    ToCompress(Compression, Vec<u8>),
 }
 
 impl TextSink {
@@ -79,48 +89,58 @@ impl TextSink {
             in_parts: target.is_directory(),
             strain: context.strain,
             state: Mutex::default(),
-            output: InOrder::new(Output::create(target)?),
+            output: Sequencer::new(Output::create(target)?),
         })
     }
 
-    /// Writes `texts`, or adds them to the block to be compressed. With `ends_file`, that block is then due.
-    fn emit(&self, state: &mut State, texts: &[&[u8]], ends_file: bool) -> Result<Option<Deferred<'_>>> {
-        if self.compression.is_some() {
-            texts.iter().for_each(|text| state.pending.extend_from_slice(text));
-            if state.pending.len() < self.block_size && !ends_file {
-                return Ok(None);
+    /// Gives some text its place in the output. Text that is to be compressed waits until a block has filled,
+    /// unless it ends a file.
+    fn place<'t>(&self, state: &mut State, texts: Vec<&'t [u8]>, ends_file: bool) -> Option<TextBlock<'t>> {
+        let content = match self.compression {
+            None => BlockContent::Plain(texts),
+            Some(compression) => {
+                texts.iter().for_each(|text| state.pending.extend_from_slice(text));
+                if state.pending.len() < self.block_size && !ends_file {
+                    return None;
+                }
+                BlockContent::ToCompress(compression, std::mem::take(&mut state.pending))
             }
-        }
-        let (number, starts_part) = (state.blocks, std::mem::take(&mut state.starts_part));
+        };
         state.blocks += 1;
-        let write_all = move |output: &mut Output, texts: &[&[u8]]| {
+        Some(TextBlock {
+            number: state.blocks - 1,
+            starts_part: std::mem::take(&mut state.starts_part),
+            content,
+        })
+    }
+
+    /// Compresses a block if need be, and writes it once the blocks before it have been written.
+    fn write_block(&self, block: Option<TextBlock>) -> Result<()> {
+        let Some(TextBlock { number, starts_part, content }) = block else { return Ok(()) };
+        let write_all = |output: &mut Output, texts: &[&[u8]]| {
             if starts_part {
                 output.next_part()?;
             }
             texts.iter().try_for_each(|text| write(output, text))
         };
-        let Some(compression) = self.compression else {
-            return self.output.write(number, || Ok(texts), write_all).map(|()| None);
-        };
-        let plain = std::mem::take(&mut state.pending);
-        let compress = move || {
-            compression
-                .compress(&plain)
-                .map_err(|error| Error::Data(format!("cannot compress: {error}")).into())
-        };
-        Ok(Some(Box::new(move || {
-            self.output.write(number, compress, |output, block| write_all(output, &[&block]))
-        })))
+        match content {
+            BlockContent::Plain(texts) => self.output.run(number, || Ok(&texts[..]), write_all),
+            BlockContent::ToCompress(compression, plain) => {
+                let failed = |error| Error::Data(format!("cannot compress: {error}")).into();
+                let compress = move || compression.compress(&plain).map_err(failed);
+                self.output.run(number, compress, |output, block| write_all(output, &[&block]))
+            }
+        }
     }
 
     fn closing(&self) -> &'static [u8] {
         if self.is_array { b"\n]\n" } else { b"" }
     }
 
-    /// A part can end only where a row does.
-    fn take(&self, rows: &[&[u8]], ends_row: bool) -> Result<Option<Deferred<'_>>> {
-        let state = &mut *locked(&self.state);
-        let starts_part = state.in_file == 0 && state.in_all > 0;
+    /// Writes text with whatever must surround it. A part can end only where a row does.
+    fn write_text(&self, rows: &[&[u8]], ends_row: bool, turn: SinkTurn) -> Result<()> {
+        let mut state = locked(&self.state);
+        state.starts_part |= state.in_file == 0 && state.in_all > 0;
         let between = if self.is_array { ARRAY_COMMA } else { b"" };
         let before = if state.in_file == 0 { &self.opening } else { between };
         let len: u64 = rows.iter().map(|slice| slice.len() as u64).sum();
@@ -133,36 +153,37 @@ impl TextSink {
         let after = if ends_file { self.closing() } else { b"" };
         let mut texts = [&[before], rows, &[after]].concat();
         texts[rows.len()] = &texts[rows.len()][..texts[rows.len()].len() - between.len()];
-        state.starts_part |= starts_part;
-        if self.compression.is_none() || len <= self.largest_block as u64 {
-            return self.emit(state, &texts, ends_file);
+        if self.compression.is_some() && len > self.largest_block as u64 {
+            // A long record is compressed a block at a time, so that it is never copied whole.
+            for piece in texts.drain(..).flat_map(|text| text.chunks(self.block_size)) {
+                self.write_block(self.place(&mut state, vec![piece], false))?;
+            }
         }
-        // A long record is not copied whole to be compressed.
-        for piece in texts.iter().flat_map(|text| text.chunks(self.block_size)) {
-            self.emit(state, &[piece], false)?.map_or(Ok(()), |work| work())?;
-        }
-        self.emit(state, &[], ends_file)
+        let block = self.place(&mut state, texts, ends_file);
+        drop(state);
+        turn.pass();
+        self.write_block(block)
     }
 }
 
 impl Sink for TextSink {
-    fn accept(&self, rows: &[&[u8]]) -> Result<Option<Deferred<'_>>> {
-        self.take(rows, true)
+    fn write(&self, rows: &[&[u8]], turn: SinkTurn) -> Result<()> {
+        self.write_text(rows, true, turn)
     }
 
-    fn accept_unfinished(&self, text: &[u8]) -> Result<Option<Deferred<'_>>> {
-        self.take(&[text], false)
+    fn write_unfinished(&self, text: &[u8], turn: SinkTurn) -> Result<()> {
+        self.write_text(&[text], false, turn)
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
         let mut state = locked(&self.state);
         let last = match (state.in_all, state.in_file) {
-            (0, _) => self.emit(&mut state, &[&self.opening, self.closing().trim_ascii_start()], true)?,
+            (0, _) => self.place(&mut state, vec![&self.opening, self.closing().trim_ascii_start()], true),
             (_, 0) => None,
-            _ => self.emit(&mut state, &[self.closing()], true)?,
+            _ => self.place(&mut state, vec![self.closing()], true),
         };
-        last.map_or(Ok(()), |work| work())?;
         drop(state);
+        self.write_block(last)?;
         Ok(self.output.into_inner())
     }
 }

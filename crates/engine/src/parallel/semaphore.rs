@@ -2,15 +2,15 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use super::locked;
+use super::lock::locked;
 
-pub(crate) struct Semaphore {
+pub struct Semaphore {
     free: Mutex<usize>,
     released: Condvar,
 }
 
 /// Returns to its semaphore when it is dropped.
-pub(crate) struct Permit<'a>(&'a Semaphore);
+pub struct Permit<'a>(&'a Semaphore);
 
 impl Semaphore {
     pub fn new(permits: usize) -> Self {

@@ -1,289 +1,349 @@
-//! Which columns the output has, and their names.
+//! Chooses the columns of an output, and names them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use keyjoin_kernel::Column;
 use keyjoin_kernel::cell::Syntax;
 
-use super::OutputFormat;
-use super::lookup::{Lookup, Named, nearest};
+use super::catalog::{Catalog, InputColumn, NamedColumn, Relation, nearest};
+use super::condition::Condition;
+use super::spec::JoinSpec;
 use crate::error::{Result, usage};
 use crate::input::names::{self, Name, positions};
-use crate::side::Side;
 use crate::words::{listed, quoted};
 use crate::{ColumnOptions, How};
 
+/// One column of an output.
 #[derive(Clone)]
 pub(super) struct OutputColumn {
     pub name: String,
-    pub side: Side,
-    pub column: Column,
-    /// It says which sides a row has. It counts as the right's, and has no column there.
-    pub is_indicator: bool,
+    pub source: InputColumn,
+    /// The left column whose cell is written where the source's input has no matching row.
+    pub fallback: Option<Column>,
+    pub role: ColumnRole,
 }
 
-impl OutputColumn {
-    pub fn new(name: String, side: Side, column: Column) -> Self {
-        Self { name, side, column, is_indicator: false }
+/// What an output column is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ColumnRole {
+    /// It holds an input's values.
+    Data,
+    /// It says which sides a row has. It counts as a column of the last input, but reads nothing there.
+    Indicator,
+    /// It tells a Parquet sink where to fetch the left's columns from, and is not written itself.
+    Location,
+}
+
+impl From<NamedColumn> for OutputColumn {
+    fn from(NamedColumn { name, source }: NamedColumn) -> Self {
+        Self { name, source, fallback: None, role: ColumnRole::Data }
     }
 }
 
-pub(super) struct Columns {
+/// The columns of an output.
+#[derive(Clone)]
+pub(super) struct OutputColumns {
     pub list: Vec<OutputColumn>,
-    /// They are each side's columns in order, so JSON records can keep the order of their own members.
+    /// They are each input's columns in order, so JSON records can keep the order of their own members.
     pub merged: bool,
-    /// The user gave some a name.
+    /// The user has given some of them a name.
     pub renamed: bool,
 }
 
-impl Columns {
-    pub fn right(&self) -> impl Iterator<Item = &OutputColumn> {
-        self.list.iter().filter(|column| column.side == Side::Right && !column.is_indicator)
+impl OutputColumns {
+    fn chosen(list: Vec<OutputColumn>) -> Self {
+        Self { list, merged: false, renamed: false }
+    }
+
+    /// The columns that come from one input.
+    pub fn of_input(&self, input: usize) -> impl Iterator<Item = &OutputColumn> {
+        self.list.iter().filter(move |column| column.source.input == input && column.role == ColumnRole::Data)
     }
 }
 
-fn of(side: Side, Named { name, column }: Named) -> OutputColumn {
-    OutputColumn::new(name, side, column)
+fn suffix_of(options: &ColumnOptions) -> &str {
+    options.suffix.as_deref().unwrap_or("_right")
 }
 
-pub(super) fn choose<'a>(
-    options: &ColumnOptions,
-    how: How,
-    format: &OutputFormat,
-    keys: &[(Column, Column)],
-    left: &mut Lookup<'a>,
-    right: &mut Lookup<'a>,
-) -> Result<Columns> {
-    let suffix = options.suffix.as_deref().unwrap_or("_right");
-    let is_key = |named: &Named| keys.iter().any(|(_, key)| key.index == named.column.index);
-    let from_right = right.all().filter(|named| how.writes_right_columns() && !is_key(named));
-    let mut list: Vec<_> = left
-        .all()
-        .map(|named| of(Side::Left, named))
-        .chain(from_right.map(|named| of(Side::Right, named)))
-        .collect();
-    let right_names: Vec<String> =
-        list.iter().skip(left.input.schema.names.len()).map(|column| column.name.clone()).collect();
-    add_suffixes(&mut list, suffix, |column| column.side == Side::Right);
+/// The columns that a join gives by default: the left's, and then the right's without its key.
+pub(super) fn merge(spec: &JoinSpec, condition: &Condition, [left, right]: [&Relation; 2]) -> Relation {
+    let is_key = |column: &NamedColumn| condition.keys().any(|term| term.right.is(&column.source));
+    let from_right =
+        right.columns().filter(|column| spec.right.how.writes_right_columns() && !is_key(column));
+    let mut list: Vec<OutputColumn> = left.columns().chain(from_right).map(OutputColumn::from).collect();
+    add_suffixes(&mut list, suffix_of(&spec.options.columns), right.inputs.start, &HashSet::new());
+    let (names, sources) = list.into_iter().map(|column| (column.name, column.source)).unzip();
+    Relation { name: format!("the join with {}", right.name), names, sources, inputs: 0..right.inputs.end }
+}
 
-    let mut columns = match (&options.select, &options.replace) {
-        (Some(_), Some(_)) => return usage("--select and --replace cannot be used together"),
-        (Some(select), None) => selected(select, &list, suffix, left, right)?,
-        (None, Some(replace)) => {
-            left.watch.all = true;
-            Columns { list: replaced(replace, suffix, left, right)?, merged: false, renamed: false }
+/// All the columns of a relation, for a file of its rows as they were read.
+pub(super) fn as_read(relation: &Relation, syntax: Syntax, catalog: &mut Catalog) -> OutputColumns {
+    // JSON output copies whole records, so it does not depend on their names.
+    catalog.watch(relation).all |= syntax != Syntax::Json;
+    let mut list: Vec<_> = relation.columns().map(OutputColumn::from).collect();
+    number_repeats(&mut list, syntax);
+    OutputColumns { list, merged: true, renamed: false }
+}
+
+/// Chooses the columns of the main output, which the last join writes.
+pub(super) struct ColumnChooser<'a, 'c> {
+    pub specs: &'a [JoinSpec<'a>],
+    pub conditions: &'a [Condition],
+    /// The last join's two sides, and the columns that it would give by default.
+    pub left: &'a Relation,
+    pub right: &'a Relation,
+    pub merged: &'a Relation,
+    pub catalog: &'a mut Catalog<'c>,
+}
+
+impl ColumnChooser<'_, '_> {
+    pub fn choose(mut self, syntax: Syntax) -> Result<OutputColumns> {
+        let (options, last) = (&self.specs[0].options.columns, self.specs.len());
+        let mut columns = match (&options.select, &options.replace) {
+            (Some(_), Some(_)) => return usage("--select and --replace cannot be used together"),
+            (Some(select), None) => self.select(select)?,
+            (None, Some(replace)) => self.replace(replace)?,
+            (None, None) => self.all(syntax),
+        };
+        let unwritten = (1..=last).filter(|&input| !self.how(input).writes_right_columns());
+        if let Some(column) = unwritten.flat_map(|input| columns.of_input(input)).next() {
+            let name = quoted(&column.name);
+            return usage(format!("a semi or anti join writes no right column, such as {name}"));
         }
-        (None, None) => {
-            left.watch.all = format.syntax != Syntax::Json || (options.fill.is_some() && how.keeps_right());
-            // A left member that turns up late must not share a name with one from the right.
-            left.watch.names.extend(right_names);
-            right.watch.all = how.writes_right_columns();
-            Columns { list, merged: true, renamed: false }
+        if let Some(name) = &options.indicator {
+            if columns.list.iter().any(|column| column.name == *name) {
+                return usage(format!("--indicator: there is a column {} already", quoted(name)));
+            }
+            self.catalog.watch(self.left).names.insert(name.clone());
+            let source = InputColumn { input: last, column: Column { index: None, path: None } };
+            columns.list.push(OutputColumn {
+                name: name.clone(),
+                source,
+                fallback: None,
+                role: ColumnRole::Indicator,
+            });
         }
-    };
-    if let Some(column) = columns.right().next().filter(|_| !how.writes_right_columns()) {
-        return usage(format!(
-            "a semi or anti join writes no right column, such as {}",
-            quoted(&column.name)
-        ));
-    }
-    if let Some(name) = &options.indicator {
-        if columns.list.iter().any(|column| column.name == *name) {
-            return usage(format!("--indicator: there is a column {} already", quoted(name)));
+        number_repeats(&mut columns.list, syntax);
+        if columns.merged {
+            let names = columns.of_input(last).map(|column| column.name.clone());
+            self.catalog.watch(self.left).names.extend(names);
         }
-        left.watch.names.insert(name.clone());
-        let column = OutputColumn::new(name.clone(), Side::Right, Column { index: None, path: None });
-        columns.list.push(OutputColumn { is_indicator: true, ..column });
+        Ok(columns)
     }
-    number_repeats(&mut columns.list, format);
-    if columns.merged {
-        left.watch.names.extend(columns.right().map(|column| column.name.clone()));
+
+    /// The kind of the join whose right side is this input.
+    fn how(&self, input: usize) -> How {
+        self.specs[input - 1].right.how
     }
-    Ok(columns)
-}
 
-/// All of one input's columns, for a file of its rows as they were read.
-pub(super) fn as_read(format: &OutputFormat, lookup: &mut Lookup) -> Columns {
-    lookup.watch.all |= format.syntax != Syntax::Json;
-    let mut list: Vec<_> = lookup.all().map(|named| of(Side::Left, named)).collect();
-    number_repeats(&mut list, format);
-    Columns { list, merged: true, renamed: false }
-}
-
-/// Renames each column that `yields` if one that does not has its name.
-fn add_suffixes(columns: &mut [OutputColumn], suffix: &str, yields: impl Fn(&OutputColumn) -> bool) {
-    let taken: HashSet<String> =
-        columns.iter().filter(|column| !yields(column)).map(|column| column.name.clone()).collect();
-    let mut used: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
-    for column in columns.iter_mut().filter(|column| yields(column) && taken.contains(&column.name)) {
-        let stem = format!("{}{suffix}", column.name);
-        column.name = unused(
-            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}"))),
-            &mut used,
-        );
+    /// The name that a column has in its own input, before any suffix.
+    fn own_name(&self, source: &InputColumn) -> Option<&String> {
+        self.catalog.inputs[source.input].schema.names.get(source.column.index?)
     }
-}
 
-/// The same for the columns of this right input, and then of earlier ones, unless the user has named them.
-fn add_right_suffixes(columns: &mut [OutputColumn], suffix: &str, left: &Lookup, aliases: &HashSet<String>) {
-    let schema = &left.input.schema;
-    let earlier = schema.names.len() - schema.from_earlier_rights.len()..schema.names.len();
-    let is_earlier =
-        |column: &OutputColumn| column.column.index.is_some_and(|index| earlier.contains(&index));
-    let is_right = |column: &OutputColumn| column.side == Side::Right;
-    add_suffixes(columns, suffix, |column| is_right(column) && !aliases.contains(&column.name));
-    add_suffixes(columns, suffix, |column| {
-        !is_right(column) && is_earlier(column) && !aliases.contains(&column.name)
-    });
-}
-
-/// Only delimited text can hold one name twice.
-fn number_repeats(columns: &mut [OutputColumn], format: &OutputFormat) {
-    if let Syntax::Delimited(_) = format.syntax {
-        return;
-    }
-    let mut used: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
-    let mut next = std::collections::HashMap::new();
-    for column in columns {
-        let number = next.entry(column.name.clone()).and_modify(|number| *number += 1).or_insert(1);
-        if *number > 1 {
-            column.name = unused((*number..).map(|number| format!("{}_{number}", column.name)), &mut used);
+    fn all(&mut self, syntax: Syntax) -> OutputColumns {
+        let (how, has_fill) = (self.how(self.specs.len()), self.specs[0].options.columns.fill.is_some());
+        let from_right = &self.merged.sources[self.left.names.len()..];
+        let right_names: Vec<String> =
+            from_right.iter().filter_map(|source| self.own_name(source).cloned()).collect();
+        let left = self.catalog.watch(self.left);
+        left.all |= syntax != Syntax::Json || (has_fill && how.keeps_right());
+        // A left member that turns up late must not have the name of a column from the right.
+        left.names.extend(right_names);
+        self.catalog.watch(self.right).all |= how.writes_right_columns();
+        OutputColumns {
+            merged: true,
+            ..OutputColumns::chosen(self.merged.columns().map(Into::into).collect())
         }
     }
-}
 
-fn unused(mut candidates: impl Iterator<Item = String>, used: &mut HashSet<String>) -> String {
-    candidates.find(|name| used.insert(name.clone())).expect("the candidates never end")
-}
-
-/// A column of the right input or, if that has none of the name, of the latest earlier one that has.
-fn from_a_right(name: &Name, left: &Lookup, right: &mut Lookup) -> Result<OutputColumn> {
-    let earlier = &left.input.schema.from_earlier_rights;
-    match name.text().and_then(|text| positions(earlier, text).pop()) {
-        Some(index) if right.try_find(name)?.is_none() => {
-            let column = left.input.schema.names.len() - earlier.len() + index;
-            Ok(OutputColumn::new(earlier[index].clone(), Side::Left, column.into()))
-        }
-        _ => Ok(of(Side::Right, right.find(name)?)),
+    fn add_right_suffixes(&self, list: &mut [OutputColumn], aliases: &HashSet<String>) {
+        let suffix = suffix_of(&self.specs[0].options.columns);
+        (1..=self.specs.len()).for_each(|input| add_suffixes(list, suffix, input, aliases));
     }
-}
 
-fn replaced(replace: &str, suffix: &str, left: &mut Lookup, right: &mut Lookup) -> Result<Vec<OutputColumn>> {
-    let mut list: Vec<_> = left.all().map(|named| of(Side::Left, named)).collect();
-    list.truncate(list.len() - left.input.schema.from_earlier_rights.len());
-    let mut is_replaced = vec![false; list.len()];
-    for (old, new) in names::pairs(replace, "--replace")? {
-        let old = left.find(&old)?;
-        match old
-            .column
-            .index
-            .filter(|&index| index < list.len() && !std::mem::replace(&mut is_replaced[index], true))
-        {
-            Some(index) => list[index] = from_a_right(&new, left, right)?,
-            None => {
+    fn replace(&mut self, replace: &str) -> Result<OutputColumns> {
+        self.catalog.watch(self.left).all = true;
+        let mut list: Vec<OutputColumn> = self.catalog.relation(0).columns().map(Into::into).collect();
+        for (old, new) in names::pairs(replace, "--replace")? {
+            let old = self.catalog.find(self.left, &old)?;
+            let is_left_column = |&index: &usize| old.source.input == 0 && list[index].source.input == 0;
+            let Some(index) = old.source.column.index.filter(is_left_column) else {
                 return usage(format!(
                     "--replace takes each of the left's top-level columns once; {} is not one",
                     quoted(&old.name)
                 ));
-            }
-        }
-    }
-    add_right_suffixes(&mut list, suffix, left, &HashSet::new());
-    Ok(list)
-}
-
-fn selected<'a>(
-    select: &str,
-    merged: &[OutputColumn],
-    suffix: &str,
-    left: &mut Lookup<'a>,
-    right: &mut Lookup<'a>,
-) -> Result<Columns> {
-    let names: Vec<String> = merged.iter().map(|column| column.name.clone()).collect();
-    let (mut list, mut aliases) = (Vec::new(), HashSet::new());
-    for item in names::split(select, ",", "--select")? {
-        let item = item.trim();
-        let (source, alias) = match names::split(item, " as ", "--select")?[..] {
-            [_, .., alias] if !names.iter().any(|name| name == item) => {
-                (&item[..item.len() - alias.len() - 4], Some(alias))
-            }
-            _ => (item, None),
-        };
-        let mut column = select_one(source.trim(), merged, &names, suffix, left, right)?;
-        if let Some(alias) = alias {
-            column.name = names::unquoted(alias);
-            aliases.insert(column.name.clone());
-        }
-        list.push(column);
-    }
-    add_right_suffixes(&mut list, suffix, left, &aliases);
-    Ok(Columns { list, merged: false, renamed: !aliases.is_empty() })
-}
-
-fn select_one<'a>(
-    typed: &str,
-    merged: &[OutputColumn],
-    names: &[String],
-    suffix: &str,
-    left: &mut Lookup<'a>,
-    right: &mut Lookup<'a>,
-) -> Result<OutputColumn> {
-    let is_output_name = names.iter().any(|name| name == typed);
-    for side in [Side::Left, Side::Right] {
-        if let Some(name) = typed
-            .strip_prefix(side.name())
-            .and_then(|rest| rest.strip_prefix('.'))
-            .filter(|_| !is_output_name)
-        {
-            let name = Name::parse(name, "--select")?;
-            return if side == Side::Left {
-                Ok(of(side, left.find(&name)?))
-            } else {
-                from_a_right(&name, left, right)
             };
+            list[index] = self.replacement(old, &new)?;
+        }
+        self.add_right_suffixes(&mut list, &HashSet::new());
+        Ok(OutputColumns::chosen(list))
+    }
+
+    /// Finds the right column `new` that takes the place of the left column `old`.
+    fn replacement(&mut self, old: NamedColumn, new: &Name) -> Result<OutputColumn> {
+        let conditions = self.conditions;
+        let is_joined_on_old =
+            |input: usize| conditions[input - 1].terms.iter().any(|term| term.left.is(&old.source));
+        let mut holders = Vec::new();
+        for input in 1..=self.specs.len() {
+            holders.extend(self.catalog.try_find(&self.catalog.relation(input), new)?);
+        }
+        // Each preference narrows the choice, unless it would leave nothing.
+        let preferences: [&dyn Fn(&InputColumn) -> bool; 4] = [
+            &|source| self.how(source.input).writes_right_columns(),
+            &|source| is_joined_on_old(source.input),
+            &|source| !conditions[source.input - 1].keys().any(|term| term.right.is(source)),
+            &|source| matches!(new, Name::Position(_)) && source.input == conditions.len(),
+        ];
+        for is_preferred in preferences {
+            if holders.iter().any(|holder| is_preferred(&holder.source)) {
+                holders.retain(|holder| is_preferred(&holder.source));
+            }
+        }
+        let found = match &holders[..] {
+            [] => {
+                let input = (1..=conditions.len()).find(|&input| is_joined_on_old(input));
+                self.catalog.find(&self.catalog.relation(input.unwrap_or(conditions.len())), new)?
+            }
+            [only] => only.clone(),
+            [first, second, ..] => {
+                let [a, b] = [first, second].map(|holder| self.catalog.inputs[holder.source.input].name());
+                return usage(format!(
+                    "--replace: both {a} and {b} have a column {} that could replace {}; choose the output's \
+                     columns with --select instead\n  the columns are {}",
+                    quoted(&first.name),
+                    quoted(&old.name),
+                    listed(&self.merged.names)
+                ));
+            }
+        };
+        // A key without a match is an id that could not be looked up. Any other cell is data that is being corrected.
+        let keeps_own_value = !(1..=conditions.len()).any(is_joined_on_old)
+            && self.specs[0].options.columns.fill.is_none()
+            && self.how(found.source.input).keeps_unmatched_left();
+        Ok(OutputColumn { fallback: keeps_own_value.then_some(old.source.column), ..found.into() })
+    }
+
+    fn select(&mut self, select: &str) -> Result<OutputColumns> {
+        let output_names: HashSet<&str> = self.merged.names.iter().map(String::as_str).collect();
+        let (mut list, mut aliases) = (Vec::new(), HashSet::new());
+        for item in names::split(select, ",", "--select")? {
+            let item = item.trim();
+            let (source, alias) = match names::split(item, " as ", "--select")?[..] {
+                [_, .., alias] if !output_names.contains(item) => {
+                    (item[..item.len() - alias.len() - " as ".len()].trim(), Some(alias))
+                }
+                _ => (item, None),
+            };
+            let mut column = match source.split_once('.').filter(|_| !output_names.contains(source)) {
+                Some(("left", name)) => self.catalog.find(self.left, &Name::parse(name, "--select")?)?,
+                Some(("right", name)) => self.find_in_rights(&Name::parse(name, "--select")?)?,
+                _ => self.find_in_output(source)?,
+            };
+            if let Some(alias) = alias {
+                column.name = names::unquoted(alias);
+                aliases.insert(column.name.clone());
+            }
+            list.push(column.into());
+        }
+        self.add_right_suffixes(&mut list, &aliases);
+        Ok(OutputColumns { renamed: !aliases.is_empty(), ..OutputColumns::chosen(list) })
+    }
+
+    /// Finds a column of the last right input or, if that has none of this name, of the latest earlier one that has.
+    fn find_in_rights(&mut self, name: &Name) -> Result<NamedColumn> {
+        if let Some(found) = self.catalog.try_find(self.right, name)? {
+            return Ok(found);
+        }
+        let earlier = self.left.sources.iter().filter(|source| source.input > 0);
+        let (names, sources): (Vec<_>, Vec<_>) =
+            earlier.filter_map(|source| Some((self.own_name(source)?.clone(), source))).unzip();
+        match name.text().and_then(|text| positions(&names, text).pop()) {
+            Some(index) => Ok(NamedColumn { name: names[index].clone(), source: sources[index].clone() }),
+            None => self.catalog.find(self.right, name),
         }
     }
-    let name = Name::parse(typed, "--select")?;
-    let found = match &name {
-        Name::Position(position) => {
-            left.need_all_names()?;
-            Some(position - 1).filter(|&index| index < merged.len()).into_iter().collect()
-        }
-        Name::Text(text) => {
-            // A late member of either name would change which column this is.
-            let stem = text.rsplit_once(suffix).map_or(&text[..], |(stem, _)| stem);
-            left.watch.names.extend([text.clone(), stem.to_owned()]);
-            right.watch.names.extend((stem != text).then(|| text.clone()));
-            positions(names, text)
-        }
-    };
-    match (&found[..], &name) {
-        ([index], _) => return Ok(merged[*index].clone()),
-        ([_, _, ..], _) => {
-            return usage(format!(
-                "--select: several columns are named {}; write left.N or right.N with its position",
-                quoted(typed)
-            ));
-        }
-        ([], Name::Position(_)) => {}
-        ([], Name::Text(_)) => {
-            // A path, or the right's key.
-            for lookup in [&mut *left, &mut *right] {
-                if let Some(named) = lookup.try_find(&name)? {
-                    return Ok(of(lookup.input.side, named));
+
+    /// Finds a column by its name or position in the default output, or else by its name on either side.
+    fn find_in_output(&mut self, typed: &str) -> Result<NamedColumn> {
+        let (name, merged) = (Name::parse(typed, "--select")?, self.merged);
+        match &name {
+            Name::Position(position) => {
+                self.catalog.need_all_names(self.left);
+                if let Some(found) = merged.column(position - 1) {
+                    return Ok(found);
+                }
+            }
+            Name::Text(text) => {
+                // A member that turned up late, with this name or without its suffix, would change the answer.
+                let suffix = suffix_of(&self.specs[0].options.columns);
+                let stem = text.rsplit_once(suffix).map_or(&text[..], |(stem, _)| stem);
+                self.catalog.watch(self.left).names.extend([text.clone(), stem.to_owned()]);
+                self.catalog.watch(self.right).names.extend((stem != text).then(|| text.clone()));
+                match positions(&merged.names, text)[..] {
+                    [] => {}
+                    [position] => return Ok(merged.column(position).expect("it was just found")),
+                    _ => {
+                        return usage(format!(
+                            "--select: several columns are named {}; write left.N or right.N with its position",
+                            quoted(typed)
+                        ));
+                    }
+                }
+                // It may be a path, or the right's key.
+                for relation in [self.left, self.right] {
+                    if let Some(found) = self.catalog.try_find(relation, &name)? {
+                        return Ok(found);
+                    }
                 }
             }
         }
+        self.catalog.need_all_names(self.right);
+        self.catalog.need_all_names(self.left);
+        let advice = match nearest(&merged.names, typed) {
+            Some(nearest) if nearest == typed => {
+                "; a name that is all digits goes in double quotes".to_owned()
+            }
+            Some(nearest) => format!("; did you mean {}?", quoted(nearest)),
+            None => String::new(),
+        };
+        let (typed, names) = (quoted(typed), listed(&merged.names));
+        usage(format!("--select: there is no column {typed}{advice}\n  the columns are {names}"))
     }
-    right.need_all_names()?;
-    left.need_all_names()?;
-    let advice = nearest(names, typed).map_or_else(String::new, |nearest| match nearest == typed {
-        true => "; a name that is all digits goes in double quotes".to_owned(),
-        false => format!("; did you mean {}?", quoted(nearest)),
-    });
-    usage(format!(
-        "--select: there is no column {}{advice}\n  the columns are {}",
-        quoted(typed),
-        listed(names)
-    ))
+}
+
+/// Adds the suffix to each column of `input` whose name a column of an earlier input has. A name among the user's
+/// `aliases` stays as it is.
+fn add_suffixes(columns: &mut [OutputColumn], suffix: &str, input: usize, aliases: &HashSet<String>) {
+    let earlier = columns.iter().filter(|column| column.source.input < input);
+    let taken: HashSet<String> = earlier.map(|column| column.name.clone()).collect();
+    let mut used: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
+    for column in columns {
+        if column.source.input == input && taken.contains(&column.name) && !aliases.contains(&column.name) {
+            let stem = format!("{}{suffix}", column.name);
+            let numbered = (2..).map(|number| format!("{stem}{number}"));
+            column.name = first_unused(std::iter::once(stem.clone()).chain(numbered), &mut used);
+        }
+    }
+}
+
+/// Numbers the names that repeat, in every format but delimited text, which alone can hold a name twice.
+fn number_repeats(columns: &mut [OutputColumn], syntax: Syntax) {
+    if let Syntax::Delimited(_) = syntax {
+        return;
+    }
+    let mut used: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
+    let mut seen = HashMap::new();
+    for column in columns {
+        let times = seen.entry(column.name.clone()).and_modify(|times| *times += 1).or_insert(1);
+        if *times > 1 {
+            column.name =
+                first_unused((*times..).map(|number| format!("{}_{number}", column.name)), &mut used);
+        }
+    }
+}
+
+fn first_unused(mut candidates: impl Iterator<Item = String>, used: &mut HashSet<String>) -> String {
+    candidates.find(|name| used.insert(name.clone())).expect("the candidates never end")
 }

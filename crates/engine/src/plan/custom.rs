@@ -1,56 +1,46 @@
-//! The plan for a mapper or a reducer. Each row has two pieces: its cells, and its line in the output's format.
+//! Plans a join whose rows a mapper or a reducer writes.
 
 use keyjoin_kernel::cell::Syntax;
 use keyjoin_kernel::render::{Item, Piece};
-use keyjoin_kernel::table::Shape;
 
-use super::layout::{Layouts, Sides};
-use super::lookup::Lookup;
-use super::{Build, OutputFormat, Plan, columns};
-use crate::context::Context;
-use crate::custom::{Custom, Shared};
+use super::catalog::Catalog;
+use super::columns;
+use super::format::OutputFormat;
+use super::join_plan::{CustomPlan, EntryPlan, JoinPlan, Pieces};
+use super::template::RowTemplate;
+use crate::custom::{Custom, Logic, RowSchema};
 use crate::error::Result;
-use crate::input::Input;
+use crate::output::SinkPlan;
 
-pub(crate) struct CustomPlan {
-    /// How left rows are rendered. The right's are the join's own entries.
-    pub left: Build,
-    pub shared: [Shared; 2],
+/// The two pieces of an input's rows: the cells, and the line in the output's format.
+fn pieces(input: usize, format: &OutputFormat, catalog: &mut Catalog) -> Result<Pieces> {
+    let relation = catalog.relation(input);
+    let (columns, all) = (columns::as_read(&relation, format.syntax, catalog), 0..relation.names.len());
+    let line = RowTemplate::new(columns, format, None, catalog.inputs)?.first_piece(all.clone(), input);
+    let items = (!all.is_empty()).then_some(Item::Columns(all)).into_iter().collect();
+    Ok(Pieces {
+        list: vec![Piece { items, syntax: Syntax::Packed, ..Piece::default() }, line],
+        derived: Vec::new(),
+    })
 }
 
-fn pieces(input: &mut Input, format: &OutputFormat, context: &Context) -> Result<Vec<Piece>> {
-    let columns = columns::as_read(format, &mut Lookup::new(input, context));
-    let line =
-        Layouts::new(format, None, Sides { left: input, right: input })?.joined(&columns).left.remove(0);
-    let all = Some(0..input.schema.names.len()).filter(|all| !all.is_empty());
-    Ok(vec![Piece { items: all.map(Item::Columns).into_iter().collect(), ..Piece::default() }, line])
-}
-
-impl Plan {
-    /// Turns the plan of a left join that writes every column into one for `custom`.
-    pub(super) fn customise(
-        &mut self,
-        custom: Custom,
-        left: &mut Input,
-        right: &mut Input,
-        context: &Context,
-    ) -> Result<()> {
-        let (format, shared) = (&self.main.format, |input: &Input| Shared {
-            names: input.schema.names.clone(),
-            syntax: self.main.format.syntax,
-        });
-        let syntaxes = vec![Syntax::Packed, format.syntax];
-        let left_build = Build {
-            pieces: pieces(left, format, context)?,
-            syntaxes: syntaxes.clone(),
-            shape: Shape::bare(2),
-            share: 2.0,
-            ..Build::of_keys(&self.left_keys)
-        };
-        (self.build.pieces, self.build.syntaxes) = (pieces(right, format, context)?, syntaxes);
-        (self.build.shape.pieces, self.build.share) = (2, 2.0);
-        self.custom = Some(CustomPlan { left: left_build, shared: [shared(left), shared(right)] });
-        (self.main.names, self.main.named) = (custom.header.to_vec(), true);
-        Ok(())
-    }
+/// Turns the plan of a left join that writes every column into a plan for the user's own logic.
+pub(super) fn customise<'a>(
+    plan: &mut JoinPlan<'a>,
+    Custom { logic, header }: Custom<'a>,
+    format: &OutputFormat,
+    catalog: &mut Catalog,
+) -> Result<()> {
+    // A reducer is given its key as text.
+    let is_reducer = matches!(logic, Logic::Reduce(_));
+    (plan.left_keys.keeps_long_keys, plan.build.keys.keeps_long_keys) = (is_reducer, is_reducer);
+    // Each entry holds its row's text twice.
+    let left =
+        EntryPlan { pieces: pieces(0, format, catalog)?, share: 2.0, ..EntryPlan::of_keys(&plan.left_keys) };
+    (plan.build.pieces, plan.build.share) = (pieces(1, format, catalog)?, 2.0);
+    let schemas = [0, 1]
+        .map(|input| RowSchema { names: catalog.inputs[input].schema.names.clone(), syntax: format.syntax });
+    plan.main.sink = SinkPlan::Text { format: format.clone(), names: header.to_vec(), named: true };
+    plan.custom = Some(CustomPlan { logic, left, schemas });
+    Ok(())
 }

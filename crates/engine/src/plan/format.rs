@@ -48,7 +48,7 @@ impl OutputFormat {
         let format = named.unwrap_or(match model.kind {
             Kind::Delimited(Dialect { nulls: true, .. }) => Format::Hive,
             Kind::Delimited(Dialect { delimiter: Delimiter::TAB, .. }) => Format::Tsv,
-            Kind::Delimited(_) => Format::Csv,
+            Kind::Delimited(_) | Kind::Joined => Format::Csv,
             Kind::JsonLines => Format::Jsonl,
             Kind::JsonArray => Format::Json,
             Kind::Parquet => Format::Parquet,
@@ -99,26 +99,6 @@ impl OutputFormat {
             self_contained: consumer.is_some(),
             consumer,
         })
-    }
-
-    /// The format in which one join hands its rows to the next, when this is the last one's. It holds all that
-    /// this does, and objects too if they must stay `nested`. Parquet must be written whole before it is read, so
-    /// batches pass through it only if some input is `typed`.
-    pub fn between_stages(&self, nested: bool, typed: bool) -> Self {
-        let (format, syntax) = match self.syntax {
-            Syntax::Delimited(_) if !nested => (self.format, self.syntax),
-            Syntax::Packed if typed || self.consumer.is_none() => (self.format, self.syntax),
-            _ => (Format::Jsonl, Syntax::Json),
-        };
-        Self {
-            format,
-            syntax,
-            compression: None,
-            byte_order_mark: false,
-            header: false,
-            self_contained: false,
-            consumer: None,
-        }
     }
 
     /// What ends each row.

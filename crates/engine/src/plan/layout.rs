@@ -1,240 +1,251 @@
-//! Cuts an output row into pieces that come from the left and from the right in turn.
+//! Cuts the rows that a join writes into pieces, which come from the left and from the right in turn.
 //!
 //! ```text
-//! 1,周一  ,管理员,  1230  \n        --replace 3=2
-//! left    right     left  right
+//! 1,Ada   ,admin,  1230   \n        --replace 3=2
+//! left    right    left   right
 //! ```
 //!
-//! The right's pieces carry the delimiters between pieces and the row's end, since they are rendered once
-//! and the left's, if they can be, not at all.
+//! The delimiters between pieces and the row's end belong to the right's pieces. Those are rendered once and
+//! stored in the table, while the left's pieces can mostly be copied from the input as they are.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::ops::Range;
 
-use keyjoin_kernel::cell::{Syntax, Value};
-use keyjoin_kernel::escape::extend_string;
+use keyjoin_kernel::cell::Syntax;
+use keyjoin_kernel::key::{KeyColumn, KeyRules};
 use keyjoin_kernel::render::{Item, Piece};
 use keyjoin_kernel::splice::RowFrame;
-use keyjoin_kernel::table::Shape;
+use keyjoin_kernel::table::EntryShape;
 use keyjoin_kernel::{Buffer, Column};
 
-use super::OutputFormat;
-use super::columns::{Columns, OutputColumn};
-use crate::Format;
-use crate::error::{Result, usage};
+use super::catalog::InputColumn;
+use super::chain::{Carried, ChainOutput};
+use super::condition::{Condition, Term};
+use super::join_plan::{Pieces, RowLayout};
+use super::parquet::stand_in_keys;
+use super::template::RowTemplate;
 use crate::input::Input;
-use crate::side::Side;
 
-/// How to write the rows of one scan.
-pub(crate) struct Layout {
-    pub syntax: Syntax,
-    /// The pieces from the scanned row.
-    pub left: Vec<Piece>,
-    /// The pieces from its match, one after each of those.
-    pub right: Vec<Piece>,
-    /// The entry that stands in for a missing match.
-    pub blank: Buffer,
-    pub frame: RowFrame,
+/// Collects a row's pieces, and keeps left and right ones alternating.
+#[derive(Default)]
+struct LayoutBuilder {
+    left: Pieces,
+    right: Pieces,
+    /// The text of each right piece for a row that matches nothing.
+    blank: Vec<Buffer>,
+    fallbacks: Vec<usize>,
+    /// For each pair of pieces, whether it ends a piece of the entry that is handed on.
+    ends_piece: Vec<bool>,
 }
 
-impl Layout {
-    /// About how many bytes a scanned row's pieces hold beyond its own.
-    pub fn overhead(&self) -> usize {
-        self.left.iter().map(|piece| piece.overhead() + 16).sum()
+impl LayoutBuilder {
+    fn push_left(&mut self, piece: Piece) {
+        self.left.list.push(piece);
+        self.right.list.push(Piece::default());
+        self.blank.push(Buffer::default());
+        self.ends_piece.push(false);
+    }
+
+    /// Makes sure that there is a last pair, and that more can be added to it.
+    fn open_pair(&mut self) {
+        if self.ends_piece.last() != Some(&false) {
+            self.push_left(Piece::default());
+        }
+    }
+
+    fn push_right(&mut self, piece: Piece, blank: &[u8]) {
+        self.open_pair();
+        if self.right.list.last().is_some_and(|last| !last.items.is_empty()) {
+            self.push_left(Piece::default());
+        }
+        let last = self.blank.len() - 1;
+        (self.right.list[last].items, self.right.list[last].syntax) = (piece.items, piece.syntax);
+        self.blank[last].extend(blank);
+    }
+
+    /// Adds text that every row has.
+    fn push_text(&mut self, text: &[u8]) {
+        self.open_pair();
+        let last = self.blank.len() - 1;
+        let Piece { before, items, after, .. } = &mut self.right.list[last];
+        if items.is_empty() { before } else { after }.extend(text);
+        self.blank[last].extend(text);
+    }
+
+    fn end_entry_piece(&mut self) {
+        self.open_pair();
+        self.ends_piece.pop();
+        self.ends_piece.push(true);
+    }
+
+    /// Ends a row of an output.
+    fn finish_row(mut self, template: &RowTemplate) -> RowLayout {
+        self.push_text(template.row_end);
+        self.finish(RowFrame::new(template.syntax, template.row_end))
+    }
+
+    /// Ends a row that is handed on to the next join.
+    fn finish_entry(mut self) -> RowLayout {
+        let frame = RowFrame::of_entries(std::mem::take(&mut self.ends_piece));
+        self.finish(frame)
+    }
+
+    fn finish(self, frame: RowFrame) -> RowLayout {
+        let Self { left, right, blank, fallbacks, .. } = self;
+        RowLayout { left, right, blank: EntryShape::constant_entry(&blank), fallbacks, frame }
     }
 }
 
-/// The inputs that an output's columns come from.
-#[derive(Clone, Copy)]
-pub(super) struct Sides<'a> {
-    pub left: &'a Input,
-    pub right: &'a Input,
+/// The layout of rows that are one piece of the scanned row.
+pub(super) fn of_one_piece(piece: Piece, template: &RowTemplate) -> RowLayout {
+    let mut layout = LayoutBuilder::default();
+    layout.push_left(piece);
+    layout.finish_row(template)
 }
 
-impl<'a> Sides<'a> {
-    pub fn of(self, side: Side) -> &'a Input {
-        if side == Side::Left { self.left } else { self.right }
-    }
+/// Makes the layouts of one join.
+pub(super) struct JoinLayouts<'a> {
+    /// The join's index. Its right side is input `join + 1`.
+    pub join: usize,
+    pub inputs: &'a [Input],
+    pub outputs: &'a [ChainOutput<'a>],
+    pub conditions: &'a [Condition],
+    /// What the join before has handed on, with the index of each piece. It is empty for the first join.
+    pub incoming: HashMap<Carried, usize>,
 }
 
-pub(super) struct Layouts<'a> {
-    syntax: Syntax,
-    row_end: &'static [u8],
-    /// A missing side's cell; none where it is left out.
-    fill: Option<Buffer>,
-    sides: Sides<'a>,
-}
-
-impl<'a> Layouts<'a> {
-    pub fn new(format: &OutputFormat, fill: Option<&str>, sides: Sides<'a>) -> Result<Self> {
-        let syntax = format.syntax;
-        let mut cell = Buffer::default();
-        let value = fill
-            .filter(|&fill| !(format.format == Format::Hive && fill == "\\N"))
-            .map_or(Value::Null, |fill| Value::Text(fill.into()));
-        if syntax.encode(value, &mut cell).is_err() {
-            return usage("--fill holds a line break or the delimiter, which the output format cannot");
-        }
-        let fill = (fill.is_some() || syntax != Syntax::Json).then_some(cell);
-        Ok(Self { syntax, row_end: format.row_end(), fill, sides })
+impl JoinLayouts<'_> {
+    /// The layout of the rows of an output that have a left row.
+    pub fn rows(&self, output: usize) -> RowLayout {
+        let (template, mut layout) = (&self.outputs[output].template, LayoutBuilder::default());
+        self.push_columns(&mut layout, output, 0..template.columns.list.len());
+        layout.finish_row(template)
     }
 
-    fn delimiter(&self) -> Buffer {
-        match self.syntax {
-            Syntax::Delimited(dialect) => Buffer::from(&[dialect.delimiter.byte()][..]),
-            _ => Buffer::default(),
-        }
-    }
-
-    fn label(&self, name: &str) -> Buffer {
-        if self.syntax == Syntax::Json { member_label(b',', name) } else { Buffer::default() }
-    }
-
-    /// A column with the same value in every row.
-    fn constant(&self, name: &str, value: Value) -> Buffer {
-        let mut cell = self.label(name);
-        // An output whose delimiter is a letter and which cannot quote is not worth an error of its own.
-        let _ = self.syntax.encode(value, &mut cell);
-        cell
-    }
-
-    /// What a column holds in a row that lacks its side.
-    fn filled(&self, column: &OutputColumn) -> Option<Buffer> {
-        if column.is_indicator {
-            return Some(self.constant(&column.name, Value::Text("left_only".into())));
-        }
-        Some(Buffer::from(&[&self.label(&column.name)[..], self.fill.as_ref()?].concat()[..]))
-    }
-
-    /// The items for neighbouring columns of one side. JSON records that are `merged` keep the order of their own
-    /// members. An indicator says `sides`.
-    fn items(&self, mut columns: &[OutputColumn], side: Side, merged: bool, sides: &str) -> Vec<Item> {
-        let (input, mut items) = (self.sides.of(side), Vec::new());
-        let is_own =
-            |output: &&OutputColumn| output.column.index.is_some_and(|index| index < input.schema.own);
-        let own = columns.iter().take_while(is_own).count();
-        if self.syntax == Syntax::Json && merged && input.is_json() && (side == Side::Left || own > 0) {
-            let mut labels = vec![None; if side == Side::Left { 0 } else { input.schema.own }];
-            for output in columns.split_off(..own).into_iter().flatten().filter(|_| side == Side::Right) {
-                labels[output.column.index.unwrap_or_default()] = Some(self.label(&output.name));
-            }
-            items.push(if side == Side::Left { Item::Record } else { Item::Members(labels) });
-        }
-        for OutputColumn { name, column, is_indicator, .. } in columns {
-            match (column, items.last_mut()) {
-                _ if *is_indicator => {
-                    items.push(Item::Constant(self.constant(name, Value::Text(sides.into()))))
-                }
-                _ if self.syntax == Syntax::Json => items.push(Item::Cell(self.label(name), column.clone())),
-                (Column { index: Some(index), path: None }, Some(Item::Columns(run)))
-                    if run.end == *index =>
-                {
-                    run.end += 1
-                }
-                (Column { index: Some(index), path: None }, _) => {
-                    items.push(Item::Columns(*index..index + 1))
-                }
-                _ => items.push(Item::Cell(Buffer::default(), column.clone())),
-            }
-        }
-        items
-    }
-
-    /// The layout of rows that have a left row.
-    pub fn joined(&self, columns: &Columns) -> Layout {
-        let (mut left, mut right, mut blank) = (Vec::new(), Vec::new(), Vec::new());
-        let mut rest = &columns.list[..];
-        while left.is_empty() || !rest.is_empty() {
-            let mut take = |side: Side| {
-                let count = rest.iter().take_while(|column| column.side == side).count();
-                rest.split_off(..count).unwrap_or_default()
-            };
-            let (from_left, from_right) = (take(Side::Left), take(Side::Right));
-            let before = if from_left.is_empty() || from_right.is_empty() {
-                Buffer::default()
-            } else {
-                self.delimiter()
-            };
-            let after = if rest.is_empty() { Buffer::from(self.row_end) } else { self.delimiter() };
-            let fills: Vec<Vec<u8>> =
-                from_right.iter().filter_map(|column| Some(self.filled(column)?.to_vec())).collect();
-            blank.push(Buffer::from(&[&before[..], &fills.join(&self.delimiter()[..]), &after].concat()[..]));
-            left.push(Piece {
-                items: self.items(from_left, Side::Left, columns.merged, "both"),
-                ..Piece::default()
-            });
-            right.push(Piece {
-                before,
-                items: self.items(from_right, Side::Right, columns.merged, "both"),
-                after,
-            });
-        }
-        let frame = RowFrame::new(self.syntax, self.row_end);
-        Layout { syntax: self.syntax, left, right, blank: Shape::constant_entry(&blank), frame }
-    }
-
-    /// The layout of right rows that matched nothing, after a null if they are `located`. Their keys stand in the
-    /// left's key columns.
-    pub fn right_only(&self, columns: &Columns, keys: &[(Column, Column)], located: bool) -> Layout {
-        let mut items: Vec<Item> =
-            located.then(|| Item::Constant(self.constant("", Value::Null))).into_iter().collect();
-        for run in columns.list.chunk_by(|a, b| a.side == b.side) {
-            match run[0].side {
-                Side::Right => items.extend(self.items(run, Side::Right, columns.merged, "right_only")),
-                Side::Left => items.extend(run.iter().filter_map(|column| self.stand_in(column, keys))),
-            }
-        }
-        Layout {
-            syntax: self.syntax,
-            left: vec![Piece { items, ..Piece::default() }],
-            right: Vec::new(),
-            blank: Shape::constant_entry(&[Buffer::from(self.row_end)]),
-            frame: RowFrame::new(self.syntax, self.row_end),
-        }
-    }
-
-    /// What a right-only row has in a left column.
-    fn stand_in(&self, output: &OutputColumn, keys: &[(Column, Column)]) -> Option<Item> {
-        let is_this =
-            |key: &Column| *key == output.column || (key.index.is_some() && key.index == output.column.index);
-        if let Some((_, right_key)) = keys.iter().find(|(key, _)| is_this(key)) {
-            return Some(Item::Cell(self.label(&output.name), right_key.clone()));
-        }
-        let (head, depth) = match &output.column.path {
-            Some(path) => (Some(path.head), &path.steps[..]),
-            None => (output.column.index, &[][..]),
+    /// The piece that writes a whole row of an output for a right row that has no left row.
+    pub fn right_only_piece(&self, template: &RowTemplate, columns: Range<usize>) -> Piece {
+        let keys = self.conditions[self.join].keys().map(|term| (term.left.clone(), term.right.clone()));
+        let keys: Vec<_> = match template.syntax {
+            Syntax::Packed => keys.map(|(left, right)| stand_in_keys(&left, &right, self.inputs)).collect(),
+            _ => keys.map(|(left, right)| (left, right.column)).collect(),
         };
-        let inside = keys.iter().filter_map(|(key, right_key)| {
-            let path = key.path.as_ref().filter(|path| key.index.is_none() && Some(path.head) == head)?;
-            Some((path.steps.strip_prefix(depth)?, right_key))
+        template.right_only_piece(columns, self.join + 1, &keys)
+    }
+
+    /// The layout of the rows with a left row that this join hands on.
+    pub fn handed_on(&self, outgoing: &[Carried]) -> RowLayout {
+        let mut layout = LayoutBuilder::default();
+        for carried in outgoing {
+            match *carried {
+                Carried::Columns { output, ref columns } => {
+                    self.push_columns(&mut layout, output, columns.clone())
+                }
+                Carried::Fallback { output, column } => layout.push_left(self.fallback_piece(output, column)),
+                Carried::Key { join, term } => {
+                    let term = &self.conditions[join].terms[term];
+                    if term.left.input == self.join + 1 {
+                        let piece = layout.right.derive(carried_key(term, &term.left));
+                        layout.push_right(piece, b"");
+                    } else {
+                        let piece = self.incoming_piece(carried);
+                        let piece =
+                            piece.unwrap_or_else(|| layout.left.derive(carried_key(term, &term.left)));
+                        layout.push_left(piece);
+                    }
+                }
+            }
+            layout.end_entry_piece();
+        }
+        layout.finish_entry()
+    }
+
+    /// The layout of the rows without a left row that this join hands on.
+    pub fn right_only_handed_on(&self, outgoing: &[Carried]) -> RowLayout {
+        let mut layout = LayoutBuilder::default();
+        for carried in outgoing {
+            let piece = match *carried {
+                Carried::Columns { output, ref columns } => {
+                    self.right_only_piece(&self.outputs[output].template, columns.clone())
+                }
+                Carried::Fallback { output, column } => {
+                    self.outputs[output].template.missing_fallback_piece(column)
+                }
+                Carried::Key { join, term } => {
+                    let term = &self.conditions[join].terms[term];
+                    let own = Some(&term.left).filter(|left| left.input == self.join + 1);
+                    let source = own.or_else(|| self.conditions[self.join].stand_in(&term.left));
+                    source.map_or_else(Piece::default, |source| layout.left.derive(carried_key(term, source)))
+                }
+            };
+            layout.push_left(piece);
+            layout.end_entry_piece();
+        }
+        layout.finish_entry()
+    }
+
+    /// How the left column of one of this join's terms is read.
+    pub fn left_key(&self, term: usize) -> KeyColumn {
+        let own = &self.conditions[self.join].terms[term];
+        let key = own.key_column(&own.left);
+        let Some(&piece) = self.incoming.get(&Carried::Key { join: self.join, term }) else { return key };
+        // A carried key is canonical already. `numeric` leaves it so, and tells messages how to spell it.
+        let KeyRules { match_empty, numeric, .. } = key.rules;
+        let rules = KeyRules { exact: true, match_empty, numeric, ..KeyRules::default() };
+        KeyColumn { column: Column::of_piece(piece), rules }
+    }
+
+    fn incoming_piece(&self, carried: &Carried) -> Option<Piece> {
+        let items = vec![Item::ready_piece(*self.incoming.get(carried)?)];
+        Some(Piece { items, ..Piece::default() })
+    }
+
+    fn fallback_piece(&self, output: usize, column: usize) -> Piece {
+        self.incoming_piece(&Carried::Fallback { output, column })
+            .unwrap_or_else(|| self.outputs[output].template.fallback_piece(column))
+    }
+
+    /// Adds the pieces of some neighbouring columns of an output.
+    fn push_columns(&self, layout: &mut LayoutBuilder, output: usize, columns: Range<usize>) {
+        let template = &self.outputs[output].template;
+        let list = &template.columns.list[columns.clone()];
+        let is_right = |input: usize| input == self.join + 1;
+        // A JSON record is copied even if its sample showed no members.
+        if self.join == 0
+            && template.columns.merged
+            && list.first().is_none_or(|first| is_right(first.source.input))
+        {
+            layout.push_left(template.first_piece(0..0, 0));
+        }
+        // A column with a fallback ends its run, since a left piece must follow it.
+        let runs = list.chunk_by(|a, b| {
+            is_right(a.source.input) == is_right(b.source.input)
+                && !(is_right(a.source.input) && a.fallback.is_some())
         });
-        let (mut cells, mut text) = (Vec::new(), Buffer::default());
-        nest(inside.collect(), &mut text, &mut cells);
-        match cells.is_empty() {
-            true => self.filled(output).map(Item::Constant),
-            false => Some(Item::Nested(self.label(&output.name), cells, text)),
+        let mut start = columns.start;
+        for run in runs {
+            let (own, last) = (start..start + run.len(), &run[run.len() - 1]);
+            if start > columns.start {
+                layout.push_text(&template.delimiter());
+            }
+            start = own.end;
+            if !is_right(last.source.input) {
+                let piece = self.incoming_piece(&Carried::Columns { output, columns: own.clone() });
+                layout.push_left(piece.unwrap_or_else(|| template.first_piece(own, 0)));
+                continue;
+            }
+            layout.push_right(template.right_piece(own.clone()), &template.blank(own));
+            if last.fallback.is_some() {
+                layout.fallbacks.push(layout.left.list.len());
+                layout.push_left(self.fallback_piece(output, start - 1));
+            }
         }
     }
 }
 
-fn member_label(opening: u8, name: &str) -> Buffer {
-    let mut label = Buffer::from(&[opening][..]);
-    extend_string(&mut label, name.as_bytes());
-    label.push(b':');
-    label
-}
-
-/// Spells an object that has each column at its path. `text` holds what is to precede the next cell.
-fn nest(paths: Vec<(&[String], &Column)>, text: &mut Buffer, cells: &mut Vec<(Buffer, Column)>) {
-    let mut members: BTreeMap<&String, Vec<_>> = BTreeMap::new();
-    for (steps, column) in paths {
-        match steps.split_first() {
-            Some((step, rest)) => members.entry(step).or_default().push((rest, column)),
-            None => return cells.push((std::mem::take(text), column.clone())),
-        }
-    }
-    for (index, (name, paths)) in members.into_iter().enumerate() {
-        text.extend(&member_label(if index == 0 { b'{' } else { b',' }, name));
-        nest(paths, text, cells);
-    }
-    text.push(b'}');
+/// How a key is computed for a later join. An empty key stays empty, so that the later join can treat it like the
+/// key of a row that is missing altogether.
+fn carried_key(term: &Term, source: &InputColumn) -> KeyColumn {
+    let mut key = term.key_column(source);
+    key.rules.match_empty = false;
+    key
 }

@@ -1,188 +1,142 @@
-//! What Parquet output needs beyond a layout: each column's type, and where its values come from.
-
-use std::sync::Arc;
+//! Plans typed output: which type each column has, and how its values travel through the join.
+//!
+//! A value from a Parquet input travels as its *native* bytes, which give it back exactly. The left's values need
+//! not travel at all if the sink can fetch them from the left's files. Each row then carries only its location.
 
 use keyjoin_columnar::read::ColumnType;
 use keyjoin_columnar::write::OutputField;
 use keyjoin_kernel::Column;
-use keyjoin_kernel::cell::Syntax;
-use keyjoin_kernel::key::KeyReader;
 
-use super::columns::{Columns, OutputColumn};
-use super::layout::Sides;
-use super::{Formats, OutputFormat};
-use crate::How;
+use super::catalog::{InputColumn, NamedColumn};
+use super::columns::{ColumnRole, OutputColumn, OutputColumns};
+use super::spec::JoinSpec;
 use crate::budget::Budget;
 use crate::error::Result;
-use crate::input::{Input, ParquetFiles};
-use crate::side::Side;
+use crate::input::Input;
+use crate::output::ParquetPlan;
 
-/// A share is the memory for one row group. Fewer groups are encoded at once if they would be smaller than
-/// `SMALL_SHARE`, because small groups compress badly and make the footer large.
-const LEAST_SHARE: usize = 256 << 10;
-const SMALL_SHARE: usize = 1 << 20;
-
-/// What encoding one leaf column takes, beside its data.
-const LEAF_WRITER: usize = 64 << 10;
-
-#[derive(Clone)]
-pub(crate) struct ParquetPlan {
-    pub fields: Vec<OutputField>,
-    pub fill: Option<String>,
-    /// The files that the left's columns are fetched from.
-    pub left: Option<Arc<ParquetFiles>>,
-    /// The most packed bytes in a row group, and the size of a page.
-    pub group_bytes: usize,
-    pub page_bytes: usize,
-    /// The memory for one row group, and the most groups that may be encoded at once.
-    pub share: usize,
-    pub encoders: usize,
-}
-
-/// The own column of a Parquet input that a column is, whole, and its type.
-fn typed(input: &Input, column: &Column) -> Option<(usize, ColumnType)> {
-    let index = column.index.filter(|&index| index < input.schema.own)?;
+/// The index and the type of a column, if it is a whole column of a Parquet input.
+fn typed(source: &InputColumn, inputs: &[Input]) -> Option<(usize, ColumnType)> {
+    let input = &inputs[source.input];
+    let index = source.column.index.filter(|&index| index < input.schema.own)?;
     Some((index, input.as_parquet()?.files.column_type(index)))
 }
 
-/// The column that carries a value with its type, if it has one.
-fn native(input: &Input, column: &Column) -> Column {
-    typed(input, column).map_or_else(|| column.clone(), |(index, _)| input.native_column(index).into())
+/// The batch column that holds a column's values with their type, if they have one.
+fn native(source: &InputColumn, inputs: &[Input]) -> InputColumn {
+    let column = typed(source, inputs).map(|(index, _)| inputs[source.input].native_column(index).into());
+    InputColumn { input: source.input, column: column.unwrap_or_else(|| source.column.clone()) }
 }
 
-impl ParquetPlan {
-    /// Plans the output, and takes the memory for encoding it from the budget.
-    pub(super) fn new(
-        columns: &Columns,
-        sides: Sides,
-        how: How,
-        fill: Option<&str>,
-        self_contained: bool,
-        budget: &mut Budget,
-    ) -> Self {
+/// How the values of `guest` are written in the output column of `host`. They keep their native bytes if the two
+/// types agree. Otherwise they go as text, which the sink converts if no value changes by it.
+fn as_guest(guest: &InputColumn, host: &InputColumn, inputs: &[Input]) -> Column {
+    let is_alike =
+        typed(guest, inputs).zip(typed(host, inputs)).is_some_and(|((_, a), (_, b))| a.is_like(&b));
+    if is_alike { native(guest, inputs).column } else { guest.column.clone() }
+}
+
+/// A left key as typed rows carry it, and the right key as it stands in that column where there is no left row.
+pub(super) fn stand_in_keys(
+    left: &InputColumn,
+    right: &InputColumn,
+    inputs: &[Input],
+) -> (InputColumn, Column) {
+    let (mut carried, input) = (native(left, inputs), &inputs[left.input]);
+    if let Some(path) = carried.column.path.as_mut().filter(|_| input.as_parquet().is_some()) {
+        path.head = input.native_column(path.head);
+    }
+    (carried, as_guest(right, left, inputs))
+}
+
+/// The columns of a typed output.
+pub(super) struct ParquetColumns<'a> {
+    pub columns: &'a OutputColumns,
+    pub inputs: &'a [Input],
+    /// The input that its rows start from, and the joins that they then pass through.
+    pub first_input: usize,
+    pub joins: &'a [JoinSpec<'a>],
+}
+
+impl ParquetColumns<'_> {
+    /// Plans the sink. Rows that are `self_contained` carry all their values.
+    pub fn plan(&self, fill: Option<&str>, self_contained: bool, budget: &mut Budget) -> ParquetPlan {
+        let first = &self.inputs[self.first_input];
         let field = |output: &OutputColumn| {
-            let input = sides.of(output.side);
-            let (index, column_type) = typed(input, &output.column).unzip();
-            let is_left = output.side == Side::Left;
+            let (index, column_type) = typed(&output.source, self.inputs).unzip();
+            let from_several_files = self.inputs[output.source.input].listing.parts.len() > 1;
+            let is_left = output.source.input == self.first_input;
             OutputField {
                 name: output.name.clone(),
                 column_type: column_type.unwrap_or_else(ColumnType::text),
-                // Other parts may allow nulls where the first does not.
-                may_be_missing: input.listing.parts.len() > 1
-                    || if is_left { how.keeps_right() } else { how.keeps_unmatched_left() },
+                // Other files may allow nulls where the first does not.
+                may_be_missing: from_several_files || self.may_lack(output.source.input),
                 is_left,
-                from_several_files: input.listing.parts.len() > 1,
+                from_several_files,
                 fetched: index.filter(|_| is_left && !self_contained),
             }
         };
-        let mut fields: Vec<OutputField> = columns.list.iter().map(field).collect();
-        // Each encoder holds a group's rows, the group encoded, and its pages. One more group is pending. The
-        // first encoder's writers have been required already.
-        let leaves: usize = fields.iter().map(|field| field.column_type.leaves()).sum();
-        let (memory, writers) = (budget.table / 2, leaves * LEAF_WRITER);
-        let encoders = ((memory + writers) / (3 * SMALL_SHARE + writers)).clamp(1, budget.threads);
-        let (shares, other_writers) = (3 * encoders + 2, (encoders - 1) * writers);
-        let share = ((memory - other_writers) / shares).clamp(LEAST_SHARE, 512 << 20);
-        budget.take(shares * share + other_writers);
-
-        // Fetching reads a left row group from its start, so it is for groups that fit whole.
-        let fetched: Vec<usize> = fields.iter().filter_map(|field| field.fetched).collect();
-        let files = sides.left.as_parquet().filter(|_| !fetched.is_empty()).map(|parquet| &parquet.files);
-        let (left, group_bytes) = match files.map(|files| (files, files.group_size(&fetched))) {
-            Some((files, (rows, size))) if size <= share as u64 => {
-                let least_packed = rows.saturating_mul(16 + 4 * (fields.len() - fetched.len()));
-                (
-                    Some(files.clone()),
-                    (share as f64 / (size as f64 / least_packed.max(1) as f64).max(1.0)) as usize,
-                )
-            }
-            _ => {
-                fields.iter_mut().for_each(|field| field.fetched = None);
-                (None, share)
-            }
-        };
-        let page_bytes = (share / 4 / leaves.max(1)).clamp(16 << 10, 1 << 20);
-        Self { fields, fill: fill.map(str::to_owned), left, group_bytes, page_bytes, share, encoders }
+        let files = first.as_parquet().map(|parquet| &parquet.files);
+        ParquetPlan::new(self.columns.list.iter().map(field).collect(), fill, files, budget)
     }
 
-    /// The least memory in which this many leaf columns can be encoded.
-    pub fn least_memory(leaves: usize) -> u64 {
-        (2 * leaves * LEAF_WRITER + 8 * LEAST_SHARE) as u64
+    /// Whether some rows may have no row of an input.
+    fn may_lack(&self, input: usize) -> bool {
+        let (before, after) = self.joins.split_at(input - self.first_input);
+        before.last().is_some_and(|own| own.right.how.keeps_unmatched_left())
+            || after.iter().any(|later| later.right.how.keeps_right())
     }
 
-    /// The columns as rows carry them: with a left row, and without one.
-    pub(super) fn packed(&self, columns: &Columns, sides: Sides) -> [Columns; 2] {
-        let carried = |output: &OutputColumn| OutputColumn {
-            column: native(sides.of(output.side), &output.column),
-            ..output.clone()
+    /// Returns the columns as rows carry them: first for rows that have a left row, then for those that have none.
+    pub fn packed(&self, plan: &ParquetPlan) -> [OutputColumns; 2] {
+        let carried = |output: &OutputColumn| {
+            let own_value = |column: &Column| InputColumn { input: 0, column: column.clone() };
+            let fallback = output
+                .fallback
+                .as_ref()
+                .map(|column| as_guest(&own_value(column), &output.source, self.inputs));
+            OutputColumn { source: native(&output.source, self.inputs), fallback, ..output.clone() }
         };
         let those = |fetched: bool| {
-            let pairs = columns.list.iter().zip(&self.fields);
+            let pairs = self.columns.list.iter().zip(&plan.fields);
             pairs
                 .filter(move |(_, field)| field.fetched.is_some() == fetched)
                 .map(|(output, _)| carried(output))
         };
-        let location = self
-            .left
-            .as_ref()
-            .map(|_| OutputColumn::new(String::new(), Side::Left, sides.left.location_column().into()));
-        [location.into_iter().chain(those(false)).collect(), those(true).chain(those(false)).collect()]
-            .map(|list| Columns { list, merged: false, renamed: false })
+        // A row without a left row has a null in place of its location, and carries the columns that others fetch.
+        let location = plan.left.as_ref().map(|_| {
+            let source = InputColumn {
+                input: self.first_input,
+                column: self.inputs[self.first_input].location_column().into(),
+            };
+            OutputColumn { role: ColumnRole::Location, ..NamedColumn { name: String::new(), source }.into() }
+        });
+        let with_left = location.iter().cloned().chain(those(false)).collect();
+        let without = location.into_iter().chain(those(true)).chain(those(false)).collect();
+        [with_left, without].map(|list| OutputColumns { list, merged: false, renamed: false })
     }
 }
 
-/// The keys as rows carry them. A right key stands in a left column natively if their types agree, else as text.
-pub(super) fn packed_keys(keys: &[(Column, Column)], sides: Sides) -> Vec<(Column, Column)> {
-    let packed = |(left, right): &(Column, Column)| {
-        let alike = typed(sides.left, left)
-            .zip(typed(sides.right, right))
-            .is_some_and(|((_, a), (_, b))| a.is_like(&b));
-        let mut carried = native(sides.left, left);
-        if let Some(path) = carried.path.as_mut().filter(|_| sides.left.as_parquet().is_some()) {
-            path.head = sides.left.native_column(path.head);
-        }
-        (carried, if alike { native(sides.right, right) } else { right.clone() })
-    };
-    keys.iter().map(packed).collect()
-}
-
-/// Requires, in one sum so that an error can name a limit that will do, what a join's Parquet cannot divide.
-pub(super) fn require_memory(
-    columns: &Columns,
-    keys: [&KeyReader; 2],
-    formats: &Formats,
-    sides: Sides,
+/// Takes from a join's budget what its Parquet inputs and outputs cannot do without. It is taken in one sum, so that
+/// an error can name a limit that is enough. `read` has each input of the join with the columns that are used, and
+/// `written` has its typed outputs. Returns for each of those inputs the memory for one page of each column.
+pub(super) fn require_memory<'a>(
+    read: impl Iterator<Item = (&'a Input, Vec<usize>)>,
+    written: impl Iterator<Item = &'a OutputColumns>,
+    inputs: &[Input],
     budget: &mut Budget,
-) -> Result<()> {
-    let is_parquet = |format: &OutputFormat| format.syntax == Syntax::Packed;
-    let leaves = |side, column: &Column| typed(sides.of(side), column).map_or(1, |(_, typed)| typed.leaves());
-    let (mut decoding, mut encoding) = (0, 0);
-    if is_parquet(&formats.main) {
-        encoding += ParquetPlan::least_memory(
-            columns.list.iter().map(|output| leaves(output.side, &output.column)).sum(),
-        );
-    }
-    for ((side, keys), unmatched) in [Side::Left, Side::Right]
-        .into_iter()
-        .zip(keys)
-        .zip([&formats.unmatched_left, &formats.unmatched_right])
-    {
-        let input = sides.of(side);
-        if unmatched.as_ref().is_some_and(is_parquet) {
-            encoding += ParquetPlan::least_memory(
-                (0..input.schema.names.len()).map(|column| leaves(side, &column.into())).sum(),
-            );
-        }
-        let Some(parquet) = input.as_parquet() else { continue };
-        let written = columns.list.iter().filter(|output| output.side == side).map(|output| &output.column);
-        let read = written
-            .chain(keys.all_columns())
-            .flat_map(Column::sources)
-            .filter(|&column| column < input.schema.own)
-            .chain(0..unmatched.as_ref().map_or(0, |_| input.schema.own));
-        let read: Vec<usize> = read.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-        // The two sides are never scanned at once.
-        decoding = decoding.max(parquet.files.plan_reading(read, budget.table as u64 / 16, budget)?);
-    }
-    budget.require(decoding.saturating_add(encoding), || "holding a Parquet page of each column".to_owned())
+) -> Result<Vec<u64>> {
+    let leaves = |output: &OutputColumn| typed(&output.source, inputs).map_or(1, |(_, typed)| typed.leaves());
+    let encoding: u64 =
+        written.map(|columns| ParquetPlan::least_memory(columns.list.iter().map(leaves).sum())).sum();
+    let pages = read.map(|(input, mut columns)| {
+        columns.retain(|&column| column < input.schema.own);
+        input.as_parquet().map_or(Ok(0), |parquet| parquet.files.page_memory(&columns, budget))
+    });
+    let pages = pages.collect::<Result<Vec<u64>>>()?;
+    // The two sides are never scanned at once.
+    let decoding = pages.iter().copied().max().unwrap_or(0);
+    budget
+        .require(decoding.saturating_add(encoding), || "holding a Parquet page of each column".to_owned())?;
+    Ok(pages)
 }

@@ -2,15 +2,16 @@
 
 use keyjoin_storage::write::Output;
 
-use super::{Run, Targets};
+use super::open::Run;
+use super::targets::Targets;
 use crate::error::Result;
-use crate::insight::{self, Joined};
-use crate::join::Outcome;
+use crate::insight::{self, FinishedJoin};
+use crate::join::JoinStats;
 use crate::rejects::Rejects;
-use crate::{Counts, Report, Strategy};
+use crate::{ClusterReport, Counts, Report, Strategy};
 
-/// What a stage leaves.
-pub(crate) struct Finished {
+/// What is kept of a finished join for the report.
+pub struct JoinSummary {
     strategy: Strategy,
     reason: String,
     rows_out: u64,
@@ -21,24 +22,27 @@ pub(crate) struct Finished {
     outputs: Vec<Output>,
 }
 
-impl Finished {
-    pub fn new(joined: Joined, mut outputs: Vec<Output>, rejects: Option<&Rejects>) -> Result<Self> {
-        // The next stage waits for a stream's end, and there is nothing of one to commit.
+impl JoinSummary {
+    /// Makes the counts and the warnings of a join, and takes its finished outputs.
+    pub fn new(joined: FinishedJoin, mut outputs: Vec<Output>, rejects: Option<&Rejects>) -> Result<Self> {
+        // A stream has nothing to commit, and the next join of a chain is waiting for its end.
         outputs.extract_if(.., |output| output.is_stream()).try_for_each(|mut stream| stream.seal())?;
         let (left, right) = (joined.left_counts(), joined.right_counts());
         let warnings = insight::warnings(&joined, &left, &right, rejects.map(Rejects::name));
-        let Outcome { strategy, ref reason, rows_out, .. } = *joined.outcome;
+        let JoinStats { strategy, ref reason, rows_out, .. } = *joined.stats;
         Ok(Self { strategy, reason: reason.clone(), rows_out, left, right, warnings, outputs })
     }
 }
 
-/// The outputs that all stages share. They are created first, so that a bad place for one costs no work.
-pub(crate) struct SideFiles {
+/// The outputs that all joins share. They are created first, so that a bad place for one costs no work.
+pub struct SideFiles {
+    /// The file of malformed rows.
     pub rejects: Option<Rejects>,
     report: Option<Output>,
 }
 
 impl SideFiles {
+    /// Creates the files, which stay invisible until they are committed.
     pub fn create(targets: &Targets) -> Result<Self> {
         Ok(Self {
             rejects: targets.rejects.as_ref().map(Rejects::new).transpose()?,
@@ -47,57 +51,55 @@ impl SideFiles {
     }
 }
 
-impl Run<'_> {
-    /// Returns the report, as `amend` leaves it, and the sealed outputs in the order in which to commit them.
-    pub fn conclude(
-        &self,
-        mut stages: Vec<Finished>,
-        side_files: SideFiles,
-        amend: impl FnOnce(Report) -> Report,
-    ) -> Result<(Report, Vec<Output>)> {
-        if let Some(percent) = self.options.min_match {
-            let joins = self.steps.iter().zip(&stages);
-            insight::check_share(
-                percent,
-                joins.map(|(step, stage)| {
-                    (step.right.how, &stage.left, &stage.right.name[..], &stage.warnings[..])
-                }),
-            )?;
-        }
-        self.context.progress.check_cancelled()?;
-        self.context.progress.begin("committing".to_owned(), None);
-        let mut outputs: Vec<Output> =
-            stages.iter_mut().rev().flat_map(|stage| stage.outputs.drain(..)).collect();
-        outputs.extend(side_files.rejects.map(Rejects::finish).transpose()?);
-        outputs.iter_mut().try_for_each(Output::seal)?;
-        let (spilled_bytes, seconds) = (self.context.temp.written(), self.started.elapsed().as_secs_f64());
-        let report = amend(Report { spilled_bytes, seconds, ..report(stages) });
-        if let Some(mut file) = side_files.report {
-            file.write(
-                format!("{}\n", serde_json::to_string_pretty(&report).expect("a report is plain data"))
-                    .as_bytes(),
-            )?;
-            file.seal()?;
-            outputs.push(file);
-        }
-        // The main output is committed last, so whoever sees it can rely on the side files being there.
-        outputs.reverse();
-        Ok((report, outputs))
+/// Makes the last check and the report. Returns the report, and the sealed outputs in the order in which they are
+/// to be committed. A cluster adds its own report, with the bytes that its tasks have spilled.
+pub fn conclude(
+    run: &Run,
+    mut joins: Vec<JoinSummary>,
+    side_files: SideFiles,
+    cluster: Option<(ClusterReport, u64)>,
+) -> Result<(Report, Vec<Output>)> {
+    let (context, (cluster, spilled_in_tasks)) = (&run.chain.context, cluster.unzip());
+    if let Some(percent) = run.options.min_match {
+        let joins = run.options.rights.iter().zip(&joins);
+        insight::check_share(
+            percent,
+            joins.map(|(right, join)| (right.how, &join.left, &join.right.name[..], &join.warnings[..])),
+        )?;
     }
+    context.progress.check_cancelled()?;
+    context.progress.begin("committing".to_owned(), None);
+    let mut outputs: Vec<Output> = joins.iter_mut().rev().flat_map(|join| join.outputs.drain(..)).collect();
+    outputs.extend(side_files.rejects.map(Rejects::finish).transpose()?);
+    outputs.iter_mut().try_for_each(Output::seal)?;
+    let (spilled_bytes, seconds) =
+        (context.temp.written() + spilled_in_tasks.unwrap_or(0), run.started.elapsed().as_secs_f64());
+    let report = Report { spilled_bytes, seconds, cluster, ..report(joins) };
+    if let Some(mut file) = side_files.report {
+        file.write(
+            format!("{}\n", serde_json::to_string_pretty(&report).expect("a report is plain data"))
+                .as_bytes(),
+        )?;
+        file.seal()?;
+        outputs.push(file);
+    }
+    // The main output is committed last, so whoever sees it can rely on the side files being there.
+    outputs.reverse();
+    Ok((report, outputs))
 }
 
-fn report(stages: Vec<Finished>) -> Report {
-    let (mut report, is_chain) = (Report::default(), stages.len() > 1);
-    for (index, stage) in stages.into_iter().enumerate() {
+fn report(joins: Vec<JoinSummary>) -> Report {
+    let (mut report, is_chain) = (Report::default(), joins.len() > 1);
+    for (index, join) in joins.into_iter().enumerate() {
         if index == 0 {
-            report.left = stage.left.clone();
+            report.left = join.left.clone();
         }
-        if index == 0 || (stage.strategy == Strategy::ReduceSide && report.strategy == Strategy::MapSide) {
-            (report.strategy, report.reason) = (stage.strategy, stage.reason);
+        if index == 0 || (join.strategy == Strategy::ReduceSide && report.strategy == Strategy::MapSide) {
+            (report.strategy, report.reason) = (join.strategy, join.reason);
         }
-        report.rows_out = stage.rows_out;
-        report.warnings.extend(stage.warnings);
-        report.right.push(Counts { probed: is_chain.then(|| Box::new(stage.left)), ..stage.right });
+        report.rows_out = join.rows_out;
+        report.warnings.extend(join.warnings);
+        report.right.push(Counts { probed: is_chain.then(|| Box::new(join.left)), ..join.right });
     }
     if is_chain && report.strategy == Strategy::MapSide {
         report.reason = "every right input fits in memory".to_owned();

@@ -1,54 +1,40 @@
-//! `--explain`: what a run would do, in words.
+//! `--explain`: says in words what a run would do.
 
-use super::Run;
-use super::stage::Stage;
+use super::open::Run;
 use crate::error::Result;
 use crate::input::Input;
-use crate::join::{Forecast, filter_bytes};
-use crate::words::{listed, quoted};
-use crate::{insight, output};
+use crate::insight;
+use crate::join::{StrategyChoice, key_filter_bytes};
+use crate::words::listed;
 
-impl Run<'_> {
-    /// Says what the join would do.
-    pub fn explain(&mut self) -> Result<String> {
-        let lines = self.until_names_suffice(|run| run.stages(|stage, is_last| stage.explain(is_last)))?;
-        Ok(describe(&self.left) + &lines.concat())
-    }
-}
-
-impl Stage<'_> {
-    /// The lines of `--explain` about this stage.
-    fn explain(self, is_last: bool) -> Result<String> {
-        let Self { step, plan, outlets, context, .. } = &self;
-        let pair = |(left, right): &(String, String)| format!("{} = {}", quoted(left), quoted(right));
-        let on = (!plan.key_names.is_empty())
-            .then(|| format!(" on {}", plan.key_names.iter().map(pair).collect::<Vec<_>>().join(" and ")));
-        let as_of = plan
-            .time_names
-            .as_ref()
-            .map(|(left, right)| format!(", as of {} by {}", quoted(left), quoted(right)));
-        let (options, inputs, budget) = (step.options, [self.left(), self.right], &context.budget);
-        let is_filtered = filter_bytes(options, plan, inputs[0], inputs[1], budget).is_some();
-        let Forecast { strategy, reason } = match options.cluster {
-            Some(_) => Forecast::on_cluster(options.strategy, plan, self.right, budget),
-            None => Forecast::new(options.strategy, is_filtered, plan, inputs, budget),
+/// Plans the joins without running them, and describes the inputs, the strategies and the output.
+pub fn explain(run: &mut Run) -> Result<String> {
+    let formats = run.formats()?;
+    let plans = run.chain.plan_locally(&formats)?;
+    let inputs = &run.chain.inputs;
+    let mut lines = describe(&inputs[0]);
+    for (plan, right) in plans.iter().zip(&inputs[1..]) {
+        let left = plan.joined_left.is_none().then_some(&inputs[0]);
+        let small_left = left.filter(|left| key_filter_bytes(plan, left, right, &plan.budget).is_some());
+        let StrategyChoice { strategy, reason } = match run.options.cluster {
+            Some(_) => StrategyChoice::on_cluster(plan, right, &plan.budget),
+            None => StrategyChoice::local(plan, small_left, right, &plan.budget),
         };
-        let (right, on, as_of) = (describe(self.right), on.unwrap_or_default(), as_of.unwrap_or_default());
-        let mut lines = format!("{right}join      {}{on}{as_of}\nstrategy  {strategy}: {reason}\n", plan.how);
-        lines += &format!("rows      {}\n", insight::expected_rows(plan, inputs[0], inputs[1], context)?);
-        if is_last {
-            let (name, format, columns) =
-                (outlets.main.name(), plan.main.format.describe(), listed(&plan.main.names));
-            lines += &format!("output    {name}: {format}\n          columns {columns}\n");
-        } else {
-            // The next stage may need a file to find its columns in.
-            output::open(&outlets.main, &plan.main, context)?.finish()?.seal()?;
-        }
-        Ok(lines)
+        let rows = match left {
+            Some(left) => insight::expected_rows(plan, left, right, &run.chain.context_for(plan))?,
+            None => "not estimated, because they depend on the rows of the join before".to_owned(),
+        };
+        lines += &describe(right);
+        lines += &format!(
+            "join      {}{}\nstrategy  {strategy}: {reason}\nrows      {rows}\n",
+            plan.how, plan.condition
+        );
     }
+    let columns = listed(&plans[plans.len() - 1].main.sink.column_names());
+    let (name, format) = (run.targets.main.name(), formats.main.describe());
+    Ok(format!("{lines}output    {name}: {format}\n          columns {columns}\n"))
 }
 
-/// The lines of `--explain` about an input.
 fn describe(input: &Input) -> String {
     let more = if input.schema.sampled { " (in its first records)" } else { "" };
     let (side, name, columns) = (input.side.name(), input.name(), listed(&input.schema.names));

@@ -14,28 +14,23 @@ use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::{Result, Stop};
 use crate::input::{self, Input};
-use crate::plan::{ParquetPlan, Step};
-use crate::side::Side;
+use crate::output::ParquetPlan;
+use crate::plan::JoinSpec;
 use crate::{Destination, Error, Format, Options};
 
-/// Opens the left input and the right ones.
+/// Opens the left input and then the right ones.
 pub(super) fn open_inputs(
-    options: &Options,
-    steps: &[Step],
-    left: Listing,
-    rights: Vec<Listing>,
+    specs: &[JoinSpec],
+    listings: Vec<Listing>,
     targets: &Targets,
     context: &mut Context,
-) -> Result<(Input, Vec<Input>)> {
+) -> Result<Vec<Input>> {
     reserve_for_stores(targets, context);
-    let right_sides =
-        rights.into_iter().zip(steps).map(|(right, step)| (Side::Right, right, &step.right.read, step));
-    let mut inputs = Vec::new();
-    for (side, listing, read, step) in
-        [(Side::Left, left, &options.left_read, &steps[0])].into_iter().chain(right_sides)
-    {
+    let (options, mut inputs) = (specs[0].options, Vec::new());
+    for (index, listing) in listings.into_iter().enumerate() {
         input::expect_later_files(&listing, &mut context.budget);
-        match Input::open(side, listing, read, &step.names(side), context) {
+        let (side, key) = JoinSpec::side_and_key(specs, index);
+        match Input::open(side, listing, options.read_options(index), &key, context) {
             // The budget reports this below, when it also knows what the other inputs need.
             Err(Stop::Failed(Error::Memory(_))) if context.budget.has_shortfall() => {}
             input => inputs.push(input?),
@@ -43,7 +38,7 @@ pub(super) fn open_inputs(
     }
     expect_parquet(options, &inputs, &mut context.budget);
     context.budget.check()?;
-    Ok((inputs.remove(0), inputs))
+    Ok(inputs)
 }
 
 /// The buffers for HDFS and S3 grow with the memory limit, so a larger limit has to allow for larger buffers.

@@ -10,9 +10,13 @@ use crate::error::{Result, usage};
 use crate::plan::check_extension;
 use crate::{Destination, Options};
 
-pub(crate) struct Targets {
+/// Where a run writes.
+pub struct Targets {
+    /// The joined rows.
     pub main: Target,
+    /// The malformed rows.
     pub rejects: Option<Target>,
+    /// The report.
     pub report: Option<Target>,
     /// For each join, the files of unmatched left and right rows.
     pub unmatched: Vec<[Option<Target>; 2]>,
@@ -29,7 +33,7 @@ fn side_file(stores: &Stores, path: &Option<PathBuf>) -> Result<Option<Target>> 
 }
 
 impl Targets {
-    pub fn new(options: &Options, stores: &Stores, inputs: &[&Listing]) -> Result<Self> {
+    pub(super) fn new(options: &Options, stores: &Stores, inputs: &[&Listing]) -> Result<Self> {
         let main = match &options.output.destination {
             Destination::Path(path) => Target::new(path, options.output.overwrite, stores)?,
             Destination::Standard => Target::standard_output()?,
@@ -49,6 +53,7 @@ impl Targets {
         Ok(targets)
     }
 
+    /// Every output of the run.
     pub fn all(&self) -> Vec<&Target> {
         self.written_as_it_goes().chain(&self.report).collect()
     }

@@ -1,51 +1,54 @@
-//! Each record's canonical key and its hash, and in an as-of join its time.
+//! Reads what rows are matched on: each row's canonical key with its hash, and its ordinals.
 
-mod canonical;
+mod column;
 mod filter;
 mod hash;
 mod number;
+mod ordinal;
 mod plain;
+mod rules;
 mod time;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-pub use self::canonical::{EMPTY_KEY, KeyRules};
+use self::column::KeyBuffers;
+pub use self::column::KeyColumn;
 pub use self::filter::KeyFilter;
 pub use self::hash::{Hasher, partition_of};
-pub use self::number::{FIXED_PLACES, as_decimal};
-use self::plain::PlainCells;
-pub use self::time::{DateFormat, TimeKind, TimeReader, Tolerance};
-use crate::batch::{ENTRY_KEY, ENTRY_TIME};
-use crate::buffer::{block, copy_padded};
-use crate::cell::Syntax;
-use crate::{Batch, Buffer, Column, Fault, Span, Text};
+pub use self::number::{FIXED_PLACES, FloatWidth};
+pub use self::ordinal::{OrdinalKind, OrdinalReader, Tolerance};
+pub use self::rules::{EMPTY_KEY, KeyRules};
+pub use self::time::{DateFormat, TimeRules, Zone};
+use crate::batch::{ENTRY_KEY, ENTRY_ORDINALS};
+use crate::buffer::copy_padded;
+use crate::{Batch, Buffer, Column, Fault, Span};
 
-/// Follows each part of a composite key. UTF-8 never holds it.
+/// The byte that follows each part of a composite key. It never occurs in UTF-8.
 pub const PART_END: u8 = 0xff;
 
 /// The keys of some rows.
 #[derive(Debug, Default)]
 pub struct Keys {
-    /// Where each canonical key is in the rows' text. An empty one matches nothing.
+    /// Where each row's canonical key is in the rows' text. An empty key matches nothing.
     pub spans: Vec<Span>,
-    /// Each key's hash.
+    /// The hash of each row's key.
     pub hashes: Vec<u64>,
-    /// Each row's time, in an as-of join.
-    pub times: Vec<i128>,
+    /// The ordinals of the first row, then those of the second, and so on.
+    pub ordinals: Vec<i128>,
+    /// For each column of the key, where each row's part is.
     parts: Vec<Vec<Span>>,
-    decoded: Buffer,
-    derived: Buffer,
+    buffers: KeyBuffers,
 }
 
 impl Keys {
-    /// How many are empty.
-    pub fn empty(&self) -> u64 {
+    /// Counts the keys that are empty.
+    pub fn count_empty(&self) -> u64 {
         self.spans.iter().filter(|key| key.len == 0).count() as u64
     }
 
-    /// Replaces `rows` with those whose key is not empty and whose hash is `wanted`. Returns [`Self::empty`].
+    /// Replaces `rows` with the rows whose key is not empty and whose hash is `wanted`.
     #[inline]
-    pub fn select(&self, rows: &mut Vec<u32>, wanted: impl Fn(u64) -> bool) -> u64 {
+    pub fn select(&self, rows: &mut Vec<u32>, wanted: impl Fn(u64) -> bool) {
         rows.resize(self.spans.len(), 0);
         let (selected, mut count) = (&mut rows[..], 0);
         for (row, (key, &hash)) in (0..).zip(self.spans.iter().zip(&self.hashes)) {
@@ -53,43 +56,53 @@ impl Keys {
             count += usize::from((key.len > 0) & wanted(hash));
         }
         rows.truncate(count);
-        self.empty()
     }
 }
 
-/// Finds one side's keys.
+/// Reads the keys of one side of a join.
 #[derive(Clone)]
 pub struct KeyReader {
-    /// The key's columns. With none, all rows have one key.
-    pub columns: Vec<Column>,
-    /// How they compare.
-    pub rules: KeyRules,
-    /// The hash, which both sides must share.
+    /// The columns that must be equal. If there are none, all rows have the same key.
+    pub columns: Vec<KeyColumn>,
+    /// The columns that are compared by order. A row in which one of them is null gets an empty key.
+    pub ordinals: OrdinalReader,
+    /// The hash function, which both sides must share.
     pub hasher: Hasher,
-    /// The as-of column. A row that has no time gets an empty key.
-    pub time: Option<TimeReader>,
+    /// Long keys stay whole, because they are shown to the user's own code. See [`shorten`].
+    pub keeps_long_keys: bool,
 }
 
 impl KeyReader {
-    /// The key's columns, and then the as-of column.
-    pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
-        self.columns.iter().chain(self.time.as_ref().map(|time| &time.column))
+    /// Creates a reader of a key that has no ordinals.
+    pub fn new(columns: Vec<KeyColumn>, hasher: Hasher) -> Self {
+        Self { columns, ordinals: OrdinalReader::default(), hasher, keeps_long_keys: false }
     }
 
-    /// Fills `keys` for every record. Keys that differ from their cells are added to the batch's text.
+    /// All the columns of a batch that it reads.
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().chain(&self.ordinals.columns).map(|key| &key.column)
+    }
+
+    /// Returns the text of each part of a canonical key, to be shown to a person.
+    pub fn spell(&self, key: &[u8]) -> Vec<String> {
+        let parts = key.strip_suffix(&[PART_END]).unwrap_or(key).split(|&byte| byte == PART_END);
+        let spell = |(index, part): (usize, &[u8])| {
+            let text = String::from_utf8_lossy(if part == [EMPTY_KEY] { &[] } else { part });
+            let is_numeric = self.columns.get(index).is_some_and(|key| key.rules.numeric);
+            if is_numeric { number::as_decimal(&text) } else { text.into_owned() }
+        };
+        parts.enumerate().map(spell).collect()
+    }
+
+    /// Fills `keys` for every row of a batch. Keys that differ from their cells are appended to the batch's text.
     pub fn read(&self, batch: &mut Batch, keys: &mut Keys) -> Result<(), Fault> {
         dispatch!(Level::new(), simd => self.read_with(simd, batch, keys))
     }
 
     #[inline(always)]
     fn read_with<S: Simd>(&self, simd: S, batch: &mut Batch, keys: &mut Keys) -> Result<(), Fault> {
-        if batch.holds_entries {
-            batch.cells(&ENTRY_KEY.into(), &mut keys.spans)?;
-            let time = |row| {
-                i128::from_le_bytes(*block(&batch.text, batch.column_cell(row, ENTRY_TIME).start as usize))
-            };
-            keys.times.clear();
-            keys.times.extend((0..self.time.as_ref().map_or(0, |_| batch.rows())).map(time));
+        if batch.has_ready_keys {
+            self.take_ready_keys(batch, keys)?;
         } else {
             self.make_keys(simd, batch, keys)?;
         }
@@ -101,87 +114,66 @@ impl KeyReader {
         Ok(())
     }
 
+    /// Takes the keys of rows that have crossed a shuffle. The task that sent them has read those already.
+    fn take_ready_keys(&self, batch: &Batch, keys: &mut Keys) -> Result<(), Fault> {
+        keys.ordinals.clear();
+        for row in (0..batch.rows()).take_while(|_| !self.ordinals.columns.is_empty()) {
+            let bytes = &batch.text[batch.column_cell(row, ENTRY_ORDINALS).range()];
+            keys.ordinals.extend(bytes.as_chunks().0.iter().map(|ordinal| i128::from_le_bytes(*ordinal)));
+        }
+        batch.cells(&ENTRY_KEY.into(), &mut keys.spans)
+    }
+
     #[inline(always)]
     fn make_keys<S: Simd>(&self, simd: S, batch: &mut Batch, keys: &mut Keys) -> Result<(), Fault> {
-        let Keys { spans, times, parts, decoded, derived, .. } = keys;
-        parts.resize_with(self.columns.len() + usize::from(self.time.is_some()), Vec::new);
-        for (column, part) in self.all_columns().zip(&mut *parts) {
-            batch.cells(column, part)?;
-            let syntax = batch.syntax_of(column);
-            let (cells, text, len) = (PlainCells::of(syntax), batch.text.padded(), batch.text.len());
-            derived.clear();
-            let bare = cells.count_bare(simd, text, part);
-            for cell in &mut part[bare..] {
-                *cell = match cells.as_tidy(simd, text, *cell) {
-                    Some(key) => key,
-                    None => self.tidy(syntax, Text::at(text, *cell), len, decoded, derived),
-                };
+        let Keys { spans, ordinals, parts, buffers, .. } = keys;
+        parts.resize_with(self.columns.len() + self.ordinals.columns.len(), Vec::new);
+        let (parts, ordinal_cells) = parts.split_at_mut(self.columns.len());
+        for (column, part) in self.columns.iter().zip(&mut *parts) {
+            column.read(simd, batch, part, buffers)?;
+            if !self.keeps_long_keys {
+                shorten(batch, part);
             }
-            batch.text.extend(derived);
         }
-        let (parts, time_cells) = parts.split_at_mut(self.columns.len());
-        for part in parts.iter_mut().filter(|_| self.rules.relaxes()) {
-            let (text, len) = (batch.text.padded(), batch.text.len());
-            derived.clear();
-            for key in part {
-                let start = len + derived.len();
-                self.rules.relax(text, *key, derived);
-                *key = Span::new(start, len + derived.len());
-            }
-            batch.text.extend(derived);
-        }
-        parts.iter_mut().for_each(|part| shorten(batch, part));
         match parts {
             [only] => std::mem::swap(spans, only),
-            parts => join_parts(batch, parts, spans, derived),
+            parts => concatenate(batch, parts, spans, &mut buffers.derived),
         }
-        if let Some(time) = &self.time {
-            self.read_times(time, batch, &time_cells[0], spans, times)?;
+        ordinals.resize(batch.rows() * ordinal_cells.len(), 0);
+        for (index, (column, cells)) in self.ordinals.columns.iter().zip(ordinal_cells).enumerate() {
+            column.clean(simd, batch, cells, buffers)?;
+            self.parse_ordinals(index, batch, cells, spans, ordinals)?;
         }
-
         Ok(())
     }
 
-    /// Appends a cell's tidy value to `derived`, and returns where it will be once that follows `len` bytes.
+    /// Parses the cleaned `cells` of ordinal column number `index`, and empties the key of each row without one.
     #[inline(never)]
-    fn tidy(
+    fn parse_ordinals(
         &self,
-        syntax: Syntax,
-        cell: Text,
-        len: usize,
-        decoded: &mut Buffer,
-        derived: &mut Buffer,
-    ) -> Span {
-        let start = len + derived.len();
-        self.rules.tidy(syntax.decode(cell, decoded), derived);
-        Span::new(start, len + derived.len())
-    }
-
-    #[inline(never)]
-    fn read_times(
-        &self,
-        time: &TimeReader,
+        index: usize,
         batch: &Batch,
         cells: &[Span],
         keys: &mut [Span],
-        times: &mut Vec<i128>,
+        ordinals: &mut [i128],
     ) -> Result<(), Fault> {
-        times.resize(cells.len(), 0);
+        let (rules, per_row) = (&self.ordinals.columns[index].rules, self.ordinals.columns.len());
+        let times = rules.times.clone().unwrap_or_default();
         for (row, cell) in cells.iter().enumerate() {
             let text = batch.text[cell.range()].trim_ascii();
-            if self.rules.is_null(text) {
+            if rules.is_null(text) {
                 keys[row].len = 0;
             } else {
-                times[row] = time
-                    .parse(text, self.rules.date_format.as_ref())
-                    .map_err(|problem| problem.at(batch.offset(row)))?;
+                ordinals[row * per_row + index] =
+                    self.ordinals.parse(text, &times).map_err(|problem| problem.at(batch.offset(row)))?;
             }
         }
         Ok(())
     }
 }
 
-/// Replaces each long key by its start and its BLAKE3 hash, so that no key takes much memory anywhere.
+/// Replaces each key of more than 1 KiB with its first bytes and its BLAKE3 hash. Keys are copied into tables,
+/// spill files and samples, and this bounds the memory that they take there.
 #[inline(always)]
 fn shorten(batch: &mut Batch, keys: &mut [Span]) {
     const LONGEST: u32 = 1024;
@@ -190,15 +182,16 @@ fn shorten(batch: &mut Batch, keys: &mut [Span]) {
     }
     for key in keys.iter_mut().filter(|key| key.len > LONGEST) {
         let text = &batch.text[key.range()];
-        // No other key holds this mark after its first byte.
+        // No other key has this byte after its first, so a shortened key cannot equal a short one.
         let short = [&text[..256], &[EMPTY_KEY], blake3::hash(text).to_hex().as_bytes()].concat();
         *key = Span::new(batch.text.len(), batch.text.len() + short.len());
         batch.text.extend(&short);
     }
 }
 
+/// Makes each row's key of its `parts`. The key is empty if any part is.
 #[inline(always)]
-fn join_parts(batch: &mut Batch, parts: &[Vec<Span>], keys: &mut Vec<Span>, derived: &mut Buffer) {
+fn concatenate(batch: &mut Batch, parts: &[Vec<Span>], keys: &mut Vec<Span>, derived: &mut Buffer) {
     let (len, text) = (batch.text.len(), batch.text.padded());
     let bytes: usize = parts.iter().flatten().map(|part| part.len as usize).sum();
     derived.set_len(bytes + parts.len().max(1) * batch.rows());

@@ -16,6 +16,29 @@ const WRITTEN_ZEROS: i128 = 32;
 /// How many decimal places [`Number::fixed`] keeps.
 pub const FIXED_PLACES: u32 = 18;
 
+/// The width of a binary floating-point number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatWidth {
+    /// 32 bits.
+    Single,
+    /// 64 bits.
+    Double,
+}
+
+impl FloatWidth {
+    /// Appends the canonical form of the exact value of the whole float that `shortest` spells.
+    #[cold]
+    pub(super) fn write_exact(self, shortest: &[u8], out: &mut Buffer) {
+        let text = String::from_utf8_lossy(shortest);
+        let value = if self == Self::Double { text.parse() } else { text.parse::<f32>().map(f64::from) };
+        let digits = value.map_or_else(|_| text.to_string(), |value| format!("{value:.0}"));
+        match Number::parse(digits.as_bytes()) {
+            Some(number) => number.write(out),
+            None => out.extend(shortest),
+        }
+    }
+}
+
 fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
 }
@@ -28,9 +51,10 @@ fn without_zeros<'a>(mut digits: &'a [u8], strip: impl Fn(&'a [u8]) -> Option<&'
 }
 
 impl<'a> Number<'a> {
-    /// For a usual integer, which is canonical but for leading zeros, how many of those it has.
+    /// Counts the leading zeros of a plain integer, whose other digits are its canonical form. Returns `None` for
+    /// any other text.
     #[inline(always)]
-    pub fn padding_of_integer(text: &[u8]) -> Option<usize> {
+    pub fn leading_zeros_of_integer(text: &[u8]) -> Option<usize> {
         let is_integer = text.len() as i128 <= WRITTEN_ZEROS && text.iter().all(u8::is_ascii_digit);
         let (_, before_last) = text.split_last().filter(|_| is_integer)?;
         Some(before_last.iter().take_while(|&&digit| digit == b'0').count())
@@ -76,6 +100,14 @@ impl<'a> Number<'a> {
         }
     }
 
+    /// Whether this may be the shortest spelling of a float that is a different integer. From 2^53 on (2^24 for a
+    /// single), the shortest spelling ends in zeros where the float's value has other digits.
+    #[inline]
+    pub fn may_be_rounded(&self, width: FloatWidth) -> bool {
+        let whole_digits = (self.whole.len() + self.fraction.len()) as i128 + self.exponent;
+        self.exponent >= 0 && whole_digits >= if width == FloatWidth::Double { 16 } else { 8 }
+    }
+
     /// The value times ten to [`FIXED_PLACES`], if that is a whole number that fits.
     pub fn fixed(&self) -> Option<i128> {
         let mut digits = self.whole.iter().chain(self.fraction);
@@ -91,7 +123,7 @@ impl<'a> Number<'a> {
 }
 
 /// The usual spelling of a canonical number that has a fraction, for a message; any other text as it is.
-pub fn as_decimal(canonical: &str) -> String {
+pub(super) fn as_decimal(canonical: &str) -> String {
     let parts = canonical.split_once("e-").filter(|_| Number::parse(canonical.as_bytes()).is_some());
     match parts.and_then(|(digits, places)| Some((digits, places.parse::<usize>().ok()?))) {
         Some((digits, places @ 1..=32)) => {

@@ -6,6 +6,9 @@ use crate::Span;
 use crate::buffer::block;
 use crate::cell::Syntax;
 
+/// The one control character of ASCII that comes after the space.
+const DELETE: u8 = 0x7f;
+
 #[derive(Clone, Copy)]
 pub(super) struct PlainCells {
     /// The byte that opens a quoted cell, or one that UTF-8 never holds.
@@ -30,7 +33,7 @@ impl PlainCells {
         }
     }
 
-    /// How many of the first cells are their own tidy values, as one look at each shows.
+    /// How many of the first cells are their own cleaned values, as one look at each shows.
     #[inline(always)]
     pub fn count_bare<S: Simd>(self, simd: S, text: &[u8], cells: &[Span]) -> usize {
         for (index, cell) in cells.iter().enumerate() {
@@ -43,9 +46,9 @@ impl PlainCells {
         cells.len()
     }
 
-    /// Where a cell of a padded `text` holds its tidy value, if it surely does.
+    /// Where a cell of a padded `text` holds its cleaned value, if it surely does.
     #[inline(always)]
-    pub fn as_tidy<S: Simd>(self, simd: S, text: &[u8], cell: Span) -> Option<Span> {
+    pub fn as_clean<S: Simd>(self, simd: S, text: &[u8], cell: Span) -> Option<Span> {
         let first = text[cell.start as usize];
         if cell.len == 0 || first == self.null {
             return None;
@@ -58,7 +61,7 @@ impl PlainCells {
             return Some(key);
         }
         let (mut at, end) = (key.start as usize, key.range().end);
-        let mut in_doubt = text[at] <= b' ' || text[end - 1] <= b' ';
+        let mut in_doubt = [text[at], text[end - 1]].iter().any(|&byte| byte <= b' ' || byte == DELETE);
         while at < end {
             let bytes = u8x32::from_slice(simd, block::<32>(text, at));
             let next = u8x32::from_slice(simd, block::<32>(text, at + 1));
@@ -73,7 +76,7 @@ impl PlainCells {
 /// White space, control characters, and all beyond ASCII.
 #[inline(always)]
 fn is_not_graphic<S: Simd>(bytes: u8x32<S>) -> mask8x32<S> {
-    (bytes - b'!').simd_ge(0x80 - b'!')
+    (bytes - b'!').simd_ge(DELETE - b'!')
 }
 
 /// The bytes of UTF-8 that start no white space beyond ASCII's, and no character that NFC changes or combines
@@ -101,6 +104,7 @@ mod tests {
     use super::*;
     use crate::Buffer;
     use crate::cell::{Delimiter, Dialect};
+    use crate::key::rules::is_ignored_at_ends;
 
     #[test]
     fn plain_cells_are_trimmed_and_normalised_already() {
@@ -108,12 +112,12 @@ mod tests {
         let is_plain = |character: &char| {
             let text = Buffer::from(character.to_string().as_bytes());
             let cell = Span::new(0, text.len());
-            dispatch!(Level::new(), simd => cells.as_tidy(simd, text.padded(), cell)).is_some()
+            dispatch!(Level::new(), simd => cells.as_clean(simd, text.padded(), cell)).is_some()
         };
         let plain: Vec<char> = ('#'..=char::MAX).filter(is_plain).collect();
         assert!(['a', 'é', 'я', '商', '한', '（'].iter().all(|character| plain.contains(character)));
         for character in plain {
-            assert!(!character.is_whitespace(), "{character:?}");
+            assert!(!is_ignored_at_ends(character), "{character:?}");
             assert!(
                 ComposingNormalizerBorrowed::new_nfc().is_normalized(&character.to_string()),
                 "{character:?}"

@@ -1,37 +1,63 @@
-//! Dates and times: as keys under a format, and as the T of an as-of join.
+//! Reads dates and times, so that they compare by value and not by spelling.
 
-use std::sync::{Arc, OnceLock};
+use std::fmt::Write;
 
+use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::{DateTimeParser, Pieces};
 use jiff::tz::{Offset, TimeZone};
-use jiff::{SignedDuration, Timestamp};
 
-use super::number::Number;
-use crate::{Buffer, Column, Problem};
+use crate::{Buffer, Problem};
 
-/// A strftime format.
+/// How the dates and times of one column are read. ISO 8601 is always understood.
+#[derive(Clone, Debug, Default)]
+pub struct TimeRules {
+    /// A format that is tried before ISO 8601.
+    pub format: Option<DateFormat>,
+    /// The zone of the times that do not name one.
+    pub zone: Option<Zone>,
+    /// Whether the times that these are compared with have a zone, if their column's type tells. A time of the
+    /// other kind is then refused, because it could never match.
+    pub must_be_zoned: Option<bool>,
+}
+
+/// A strftime format that gives at least a year and a month.
 #[derive(Clone, Debug)]
-pub struct DateFormat(Option<String>);
+pub struct DateFormat(String);
 
-/// A date and time, in UTC if it is zoned.
+/// A time zone.
+#[derive(Clone, Debug)]
+pub struct Zone(TimeZone);
+
+impl Zone {
+    /// Parses a name from the IANA database, such as `UTC` or `Europe/Oslo`, or an offset such as `+02:00`.
+    pub fn new(name: &str) -> Option<Self> {
+        DateTimeParser::new().parse_time_zone(name).ok().map(Self)
+    }
+}
+
+/// A date with a time of day. If it is zoned, these are in UTC.
 #[derive(Debug, PartialEq)]
-struct Moment {
-    civil: DateTime,
-    zoned: bool,
+pub(super) struct Moment {
+    pub civil: DateTime,
+    pub zoned: bool,
 }
 
 impl Moment {
-    /// Parses ISO 8601.
-    #[inline]
-    fn iso(text: &[u8]) -> Option<Self> {
-        Self::usual_iso(text).or_else(|| Self::any_iso(text))
+    fn instant(timestamp: Timestamp) -> Self {
+        Self { civil: Offset::UTC.to_datetime(timestamp), zoned: true }
     }
 
-    /// `2026-01-31T12:00:00`, perhaps with a fraction and `Z`. Its fixed places are quicker to read.
+    #[inline]
+    fn parse_iso(text: &[u8]) -> Option<Self> {
+        Self::parse_usual_iso(text).or_else(|| Self::parse_any_iso(text))
+    }
+
+    /// Parses `2026-01-31T12:00:00`, with an optional fraction and `Z`. The fields of this spelling have fixed
+    /// positions, which makes it several times faster to read than ISO 8601 in general.
     #[inline(always)]
-    fn usual_iso(text: &[u8]) -> Option<Self> {
+    fn parse_usual_iso(text: &[u8]) -> Option<Self> {
         let (head, rest) = text.split_first_chunk::<19>()?;
         let number = |digits: &[u8]| {
             digits
@@ -61,29 +87,34 @@ impl Moment {
         Some(Self { civil: civil.ok().filter(|_| is_usual)?, zoned })
     }
 
-    fn any_iso(text: &[u8]) -> Option<Self> {
+    fn parse_any_iso(text: &[u8]) -> Option<Self> {
         let pieces = Pieces::parse(text).ok()?;
         let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-        let Some(offset) = pieces.to_numeric_offset() else { return Some(Self { civil, zoned: false }) };
-        let civil = if offset == Offset::UTC {
-            civil
-        } else {
-            Offset::UTC.to_datetime(offset.to_timestamp(civil).ok()?)
-        };
-        Some(Self { civil, zoned: true })
+        match pieces.to_numeric_offset() {
+            // The last hours of the year 9999, a common "end of time", are out of range for a timestamp.
+            Some(Offset::UTC) => Some(Self { civil, zoned: true }),
+            Some(offset) => offset.to_timestamp(civil).ok().map(Self::instant),
+            None => match pieces.to_time_zone().ok()? {
+                Some(zone) => zone.to_timestamp(civil).ok().map(Self::instant),
+                None => Some(Self { civil, zoned: false }),
+            },
+        }
     }
 }
 
-impl DateFormat {
-    /// For a side that has no format when the other has: it reads ISO 8601 alone.
-    pub const ISO: Self = Self(None);
+/// Parses a time of day without a date or a zone, such as `10:30`.
+pub(super) fn parse_time_of_day(text: &[u8]) -> Option<Time> {
+    // The parser would accept an offset or a zone's name, and drop it.
+    DateTimeParser::new().parse_time(text).ok().filter(|_| !text.iter().any(|byte| b"+-[".contains(byte)))
+}
 
-    /// Checks that a format can be used to read dates, or says why not.
+impl DateFormat {
+    /// Checks that dates can be read with a format. The error says why they cannot.
     pub fn new(format: &str) -> Result<Self, String> {
         let example = Timestamp::constant(981_173_106, 0).to_zoned_datetime(TimeZone::UTC);
         let written = jiff::fmt::strtime::format(format, &example).map_err(|error| error.to_string())?;
         BrokenDownTime::parse(format, &written).map_err(|error| error.to_string())?;
-        let format = Self(Some(format.to_owned()));
+        let format = Self(format.to_owned());
         if format.parses(written.as_bytes()) {
             Ok(format)
         } else {
@@ -98,114 +129,130 @@ impl DateFormat {
 
     fn parse(&self, text: &[u8]) -> Option<Moment> {
         // `%Y` would take the 24 of 01/02/24 for the year 24.
-        let mut fields = BrokenDownTime::parse(self.0.as_ref()?, text)
+        let mut fields = BrokenDownTime::parse(&self.0, text)
             .ok()
             .filter(|fields| !matches!(fields.year(), Some(2..100)))?;
         if fields.offset().is_some() || fields.timestamp().is_some() {
-            return Some(Moment { civil: Offset::UTC.to_datetime(fields.to_timestamp().ok()?), zoned: true });
+            return fields.to_timestamp().ok().map(Moment::instant);
         } else if fields.day().is_none() && fields.month().is_some() {
             fields.set_day(Some(1)).ok()?;
         }
-        Some(Moment { civil: fields.to_datetime().ok()?, zoned: false })
-    }
-
-    /// If `text` parses, by this format or as ISO 8601 with its hyphens, appends the one spelling of its moment.
-    pub(super) fn write_iso(&self, text: &[u8], out: &mut Buffer) -> bool {
-        let moment =
-            self.parse(text).or_else(|| Moment::iso(Some(text).filter(|text| text.get(4) == Some(&b'-'))?));
-        let iso = moment.map(|Moment { civil, zoned }| match zoned {
-            true => format!("{civil}Z"),
-            false if civil.time() == Time::midnight() => civil.date().to_string(),
-            false => civil.to_string(),
-        });
-        iso.inspect(|iso| out.extend(iso.as_bytes())).is_some()
-    }
-}
-
-/// What the values of an as-of column are. Those of one join must all be of one kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum TimeKind {
-    /// Numbers.
-    Number,
-    /// Dates, or times without a zone.
-    Unzoned,
-    /// Times with a zone.
-    Zoned,
-    /// Times of day without a date.
-    OfDay,
-}
-
-/// The greatest distance between two times that match.
-#[derive(Clone, Copy, Debug)]
-pub struct Tolerance {
-    /// In the units of [`super::Keys::times`].
-    pub distance: u128,
-    /// It is a plain number, not a duration.
-    pub is_number: bool,
-}
-
-impl Tolerance {
-    /// Parses a number, or a duration such as `5m`, `1h30m`, `2d` or `PT5M`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let number = Number::parse(text.as_bytes());
-        let distance = match &number {
-            Some(number) => number.fixed()?,
-            None => text
-                .parse::<jiff::Span>()
-                .ok()?
-                .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
-                .ok()?
-                .as_nanos(),
-        };
-        Some(Self { distance: distance.try_into().ok()?, is_number: number.is_some() })
-    }
-}
-
-/// Reads one side's as-of column.
-#[derive(Clone, Debug)]
-pub struct TimeReader {
-    /// The column.
-    pub column: Column,
-    /// The kind of the first value that either side has read.
-    pub kind: Arc<OnceLock<TimeKind>>,
-}
-
-impl TimeReader {
-    /// A value as a number that orders and measures it: nanoseconds, or a fixed-point number.
-    #[inline]
-    pub(super) fn parse(&self, text: &[u8], format: Option<&DateFormat>) -> Result<i128, Problem> {
-        let shown = || String::from_utf8_lossy(&text[..text.len().min(100)]).into_owned();
-        let since_epoch = |civil: DateTime| civil.duration_since(DateTime::constant(1970, 1, 1, 0, 0, 0, 0));
-        let time = |since: SignedDuration, zoned| {
-            (since.as_nanos(), if zoned { TimeKind::Zoned } else { TimeKind::Unzoned })
-        };
-        let (value, kind) = if let Some(moment) = format.and_then(|format| format.parse(text)) {
-            time(since_epoch(moment.civil), moment.zoned)
-        } else if let Some(number) = Number::parse(text) {
-            (number.fixed().ok_or_else(|| Problem::TimeOutOfRange(shown()))?, TimeKind::Number)
-        } else if let Some(moment) = Moment::iso(text) {
-            time(since_epoch(moment.civil), moment.zoned)
-        } else {
-            // The parser would drop an offset.
-            let of_day = DateTimeParser::new()
-                .parse_time(text)
-                .ok()
-                .filter(|_| !text.iter().any(|byte| b"+-".contains(byte)));
-            (
-                of_day.ok_or_else(|| Problem::NotATime(shown()))?.duration_since(Time::midnight()).as_nanos(),
-                TimeKind::OfDay,
-            )
-        };
-        match *self.kind.get_or_init(|| kind) {
-            first if first == kind => Ok(value),
-            first => Err(Problem::MixedTimes { value: shown(), kind, first }),
+        let civil = fields.to_datetime().ok()?;
+        match fields.iana_time_zone() {
+            Some(name) => TimeZone::get(name).ok()?.to_timestamp(civil).ok().map(Moment::instant),
+            None => Some(Moment { civil, zoned: false }),
         }
+    }
+}
+
+impl TimeRules {
+    /// Parses a text by the user's format, if there is one.
+    #[inline]
+    pub(super) fn parse_formatted(&self, text: &[u8]) -> Option<Moment> {
+        self.in_zone(self.format.as_ref()?.parse(text)?)
+    }
+
+    #[inline]
+    pub(super) fn parse_iso(&self, text: &[u8]) -> Option<Moment> {
+        self.in_zone(Moment::parse_iso(text)?)
+    }
+
+    #[inline(always)]
+    fn in_zone(&self, moment: Moment) -> Option<Moment> {
+        match &self.zone {
+            Some(_) if moment.zoned => Some(moment),
+            // A time so close to the end of the year 9999 that it cannot be shifted stands for itself.
+            Some(Zone(zone)) => Some(
+                zone.to_timestamp(moment.civil).map_or(Moment { zoned: true, ..moment }, Moment::instant),
+            ),
+            None => Some(moment),
+        }
+    }
+
+    /// Parses a key. ISO 8601 needs its hyphens here, because a key such as `20260102` is more likely a number.
+    fn parse_key(&self, text: &[u8]) -> Option<Moment> {
+        self.parse_formatted(text)
+            .or_else(|| self.parse_iso(Some(text).filter(|text| text.get(4) == Some(&b'-'))?))
+    }
+
+    /// Whether a key is a date or a time under these rules.
+    pub fn parses(&self, text: &[u8]) -> bool {
+        self.parse_key(text).is_some()
+    }
+
+    /// Whether a key is certain to be its own canonical form. That holds for anything shaped like `2026-01-02`,
+    /// since a valid date is spelled that way and an invalid one is compared as text.
+    #[inline(always)]
+    pub(super) fn keeps_as_it_is(&self, text: &[u8]) -> bool {
+        matches!(text, [_, _, _, _, b'-', _, _, b'-', _, _])
+            && self.format.is_none()
+            && self.zone.is_none()
+            && self.must_be_zoned != Some(true)
+    }
+
+    /// Appends the one spelling that all equal times share. Returns false if the key is no date or time.
+    pub(super) fn write_canonical(&self, text: &[u8], out: &mut Buffer) -> Result<bool, Problem> {
+        let written = match self.parse_key(text) {
+            Some(Moment { zoned, .. }) if self.must_be_zoned == Some(!zoned) => {
+                return Err(Problem::ZoneMismatch {
+                    value: String::from_utf8_lossy(text).into_owned(),
+                    zoned,
+                });
+            }
+            Some(Moment { civil, zoned: true }) => write!(out, "{civil}Z"),
+            Some(Moment { civil, .. }) if civil.time() == Time::midnight() => write!(out, "{}", civil.date()),
+            Some(Moment { civil, .. }) => write!(out, "{civil}"),
+            None if text.get(2) == Some(&b':')
+                && let Some(time) = parse_time_of_day(text) =>
+            {
+                write!(out, "{time}")
+            }
+            None => return Ok(false),
+        };
+        written.expect("a buffer takes any text");
+        Ok(true)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Moment;
+    use super::*;
+
+    fn canonical(rules: &TimeRules, text: &str) -> Result<String, Problem> {
+        let mut out = Buffer::default();
+        rules.write_canonical(text.as_bytes(), &mut out)?;
+        Ok(String::from_utf8(out.to_vec()).unwrap())
+    }
+
+    #[test]
+    fn equal_times_have_one_spelling() {
+        for (text, expected) in [
+            ("2026-01-02 00:00:00.000", "2026-01-02"),
+            ("2026-01-02 10:00", "2026-01-02T10:00:00"),
+            ("2026-01-02T10:00:00.500+01:00", "2026-01-02T09:00:00.5Z"),
+            ("2026-01-02T18:00[Asia/Tokyo]", "2026-01-02T09:00:00Z"),
+            ("2026-07-02T11:00[Europe/Paris]", "2026-07-02T09:00:00Z"),
+            ("10:30", "10:30:00"),
+            ("2026-01-02T18:00[Nowhere/Land]", ""),
+            ("20260102", ""),
+        ] {
+            assert_eq!(canonical(&TimeRules::default(), text).unwrap(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_zone_applies_to_times_that_have_none() {
+        let rules = TimeRules { zone: Zone::new("Europe/Oslo"), ..TimeRules::default() };
+        assert_eq!(canonical(&rules, "2026-01-02").unwrap(), "2026-01-01T23:00:00Z");
+        assert_eq!(canonical(&rules, "2026-01-02T00:00Z").unwrap(), "2026-01-02T00:00:00Z");
+    }
+
+    #[test]
+    fn a_time_that_could_never_match_is_refused() {
+        let rules = TimeRules { must_be_zoned: Some(true), ..TimeRules::default() };
+        assert!(matches!(canonical(&rules, "2026-01-02"), Err(Problem::ZoneMismatch { zoned: false, .. })));
+        assert_eq!(canonical(&rules, "unknown").unwrap(), "");
+    }
 
     #[test]
     fn the_quick_reading_of_a_time_agrees_with_the_general_one() {
@@ -215,8 +262,8 @@ mod tests {
             text.extend(random.bool().then_some(b'Z'));
             let at = random.usize(..text.len());
             text[at] = b"0123456789-:T Z.+"[random.usize(..17)];
-            if let Some(quick) = Moment::usual_iso(&text) {
-                assert_eq!(Some(quick), Moment::any_iso(&text), "{}", text.escape_ascii());
+            if let Some(quick) = Moment::parse_usual_iso(&text) {
+                assert_eq!(Some(quick), Moment::parse_any_iso(&text), "{}", text.escape_ascii());
                 read += 1;
             }
         }

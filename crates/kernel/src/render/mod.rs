@@ -22,6 +22,8 @@ pub enum Item {
     Columns(Range<usize>),
     /// One cell after its label. In JSON, neither is written for an absent member.
     Cell(Buffer, Column),
+    /// The cell of the batch's derived column with this number, as it is. It must be a piece's only item.
+    Derived(usize),
     /// The same bytes for every record.
     Constant(Buffer),
     /// After a label, a JSON object made of cells, each after its own text, and then the closing text.
@@ -41,6 +43,8 @@ pub struct Piece {
     pub items: Vec<Item>,
     /// Bytes that follow the items. Only a table entry's pieces have any.
     pub after: Buffer,
+    /// The syntax that its cells are written in.
+    pub syntax: Syntax,
 }
 
 impl Piece {
@@ -50,7 +54,7 @@ impl Piece {
             Item::Columns(columns) => columns.clone().collect(),
             Item::Cell(_, column) => column.sources().collect(),
             Item::Nested(_, cells, _) => cells.iter().flat_map(|(_, column)| column.sources()).collect(),
-            Item::Constant(_) | Item::Members(_) | Item::Record => Vec::new(),
+            Item::Derived(_) | Item::Constant(_) | Item::Members(_) | Item::Record => Vec::new(),
         };
         self.items.iter().flat_map(of_item).collect()
     }
@@ -60,7 +64,7 @@ impl Piece {
         let item = |item: &Item| match item {
             Item::Columns(columns) => columns.len(),
             Item::Cell(bytes, _) | Item::Constant(bytes) | Item::Nested(bytes, ..) => bytes.len() + 3,
-            Item::Members(_) | Item::Record => 0,
+            Item::Derived(_) | Item::Members(_) | Item::Record => 0,
         };
         self.before.len() + self.items.iter().map(item).sum::<usize>() + self.after.len()
     }
@@ -88,16 +92,24 @@ impl Rendered {
         &self.source(batch)[self.spans[index].range()]
     }
 
+    /// Spreads the pieces that were rendered for some rows out over a longer list of rows. `was_rendered` has an
+    /// element for each row of that list, and the rows for which it is false get an empty piece.
+    pub fn spread(&mut self, was_rendered: impl Iterator<Item = bool>) {
+        let mut rendered = std::mem::take(&mut self.spans).into_iter();
+        let span = |was_rendered: bool| was_rendered.then(|| rendered.next()).flatten().unwrap_or_default();
+        self.spans = was_rendered.map(span).collect();
+    }
+
     /// Renders `piece` for these rows of a batch. Escapes may add to a row until it has `longest` bytes.
     pub fn render(
         &mut self,
         batch: &Batch,
         rows: &[u32],
         piece: &Piece,
-        target: Syntax,
         longest: usize,
     ) -> Result<(), Fault> {
         self.verbatim = true;
+        let target = piece.syntax;
         let (numbers, rows) = (rows, rows.iter().map(|&row| row as usize));
         match &piece.items[..] {
             [] => fill(&mut self.spans, rows, |_| Span::default()),
@@ -112,6 +124,10 @@ impl Rendered {
                     && batch.syntax_of(&columns.start.into()) == Syntax::Packed =>
             {
                 fill(&mut self.spans, rows, |row| batch.column_cell(row, columns.start));
+            }
+            [Item::Derived(index)] => {
+                let cells = batch.derived(*index);
+                fill(&mut self.spans, rows, |row| cells[row]);
             }
             [Item::Record] if !batch.objects.multiline => {
                 fill(&mut self.spans, rows, |row| open_record(batch, row))

@@ -59,6 +59,7 @@ impl<'a> Steps<'a> {
                     Some(Located::Own(index)) if column.path.is_none() => steps.add_own(batch, label, index),
                     _ => steps.add(label, batch.syntax_of(column), Source::Item(item)),
                 },
+                Item::Derived(_) => unreachable!("a derived cell is a whole piece"),
                 Item::Nested(label, ..) => steps.add(label, Syntax::Json, Source::Item(item)),
                 Item::Constant(_) | Item::Members(_) | Item::Record => {
                     steps.add(b"", Syntax::Json, Source::Item(item))

@@ -10,7 +10,7 @@ use fearless_simd::{prelude::*, u16x8};
 use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
 pub(super) const SLOTS: usize = 8;
-pub(super) const OFFSET_BITS: u32 = 40;
+pub(crate) const OFFSET_BITS: u32 = 40;
 pub(super) const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 
 pub(super) const SHARDS: usize = 256;
@@ -22,8 +22,8 @@ pub(super) const MAX_SHARD_BUCKETS: usize = (1 << 24) / SLOTS - 1;
 pub(super) const MAX_ROWS: usize = 1 << 31;
 
 // A slot's marks.
-pub(super) const GROUP: u8 = 1;
-pub(super) const MATCHED: u8 = 2;
+pub(crate) const GROUP: u8 = 1;
+pub(crate) const MATCHED: u8 = 2;
 
 /// Slots fill from the first. A key whose bucket is full goes to the next.
 #[derive(Debug, Default, FromBytes, IntoBytes, KnownLayout)]
@@ -45,8 +45,10 @@ pub(super) struct Shard {
 
 /// What building a shard has found.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Built {
+pub(super) struct ShardCounts {
     pub keys: usize,
+    /// Where its members start and end among the groups of all shards.
+    pub groups_start: usize,
     pub groups_end: usize,
     /// It has too few slots for its keys.
     pub overflowed: bool,
@@ -54,11 +56,21 @@ pub(super) struct Built {
 
 /// What a slot held when it was read.
 #[derive(Clone, Copy)]
-pub(super) struct Slot<'a> {
+pub(crate) struct Slot<'a> {
     pub value: usize,
     pub marks: u8,
     /// Where its marks are.
-    pub place: &'a AtomicU8,
+    place: &'a AtomicU8,
+}
+
+impl Slot<'_> {
+    /// Marks its key as matched. Threads that race here all store the same byte.
+    #[inline(always)]
+    pub fn mark_matched(self) {
+        if self.marks & MATCHED == 0 {
+            self.place.store(self.marks | MATCHED, Relaxed);
+        }
+    }
 }
 
 impl Bucket {
@@ -129,6 +141,6 @@ pub(super) fn tag(hash: u64) -> u16 {
 
 /// The offset of a group member's entry.
 #[inline(always)]
-pub(super) fn offset(member: u64) -> usize {
+pub(crate) fn offset(member: u64) -> usize {
     (member & OFFSET_MASK) as usize
 }

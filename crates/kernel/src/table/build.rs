@@ -7,30 +7,31 @@ use rapidhash::RapidHashSet;
 use zerocopy::FromBytes;
 
 use super::bucket::{
-    Bucket, Built, GROUP, MAX_SHARD_BUCKETS, OFFSET_BITS, SHARDS, SLOTS, Shard, home, slots_in, tag,
+    Bucket, GROUP, MAX_SHARD_BUCKETS, OFFSET_BITS, SHARDS, SLOTS, Shard, ShardCounts, home, slots_in, tag,
 };
 use super::load::counts_to_starts;
-use super::timeline::{self, Moment};
-use super::{Entry, Keep, Loaded, Region, Shape, Table};
+use super::{Entry, EntryShape, HashTable, LoadedBlocks, TableMemory};
+use crate::matcher::IndexJob;
 use crate::prefetch::prefetch;
 
 /// A table whose shards are yet to be built.
-pub struct Builder<'r> {
+pub struct TableBuilder<'r> {
     entries: &'r [u8],
-    loaded: &'r Loaded,
-    shape: Shape,
+    loaded: &'r LoadedBlocks,
+    shape: EntryShape,
     shards: Box<[Shard; SHARDS]>,
     rows: [usize; SHARDS],
     buckets: &'r mut [Bucket],
     groups: &'r mut [u64],
     counters: &'r mut [AtomicU64],
-    moments: &'r mut [Moment],
-    built: Box<[Built; SHARDS]>,
+    /// The rest of the table's memory, which the matcher may use.
+    room: &'r mut [u8],
+    counts: Box<[ShardCounts; SHARDS]>,
 }
 
-impl<'r> Builder<'r> {
+impl<'r> TableBuilder<'r> {
     /// Lays out the shards after what `region` has been loaded with.
-    pub fn new(region: &'r mut Region, loaded: &'r Loaded) -> Self {
+    pub fn new(region: &'r mut TableMemory, loaded: &'r LoadedBlocks) -> Self {
         let shape = loaded.shape;
         let (entries, rest) = region.bytes_mut().split_at_mut(loaded.end);
         let mut rows = [0; SHARDS];
@@ -49,66 +50,57 @@ impl<'r> Builder<'r> {
         let members = rows.iter().map(|&rows| group_room(rows)).sum();
         let (groups, rest) =
             <[u64]>::mut_from_prefix_with_elems(rest, members).expect("the loader left room");
-        let (counters, rest) =
+        let (counters, room) =
             <[AtomicU64]>::mut_from_prefix_with_elems(rest, members / 2).expect("the loader left room");
-        let timed_rows = if shape.timed { rows.iter().sum() } else { 0 };
-        let (moments, _) =
-            <[Moment]>::mut_from_prefix_with_elems(rest, timed_rows).expect("the loader left room");
-        let built = Box::new([Built::default(); SHARDS]);
-        Self { entries, loaded, shape, shards, rows, buckets, groups, counters, moments, built }
+        let counts = Box::new([ShardCounts::default(); SHARDS]);
+        Self { entries, loaded, shape, shards, rows, buckets, groups, counters, room, counts }
     }
 
-    /// The work of building, which may be spread over threads.
-    pub fn jobs(&mut self) -> impl Iterator<Item = ShardJob<'_>> + Send {
-        let (mut buckets, mut groups) = (&mut *self.buckets, &mut *self.groups);
-        let (mut counters, mut moments) = (&mut *self.counters, &mut *self.moments);
-        let (mut next_group, mut next_moment) = (0, 0);
-        let (entries, loaded, shape) = (self.entries, self.loaded, self.shape);
-        let shards = self.shards.iter().zip(self.rows).zip(self.built.iter_mut());
-        shards.enumerate().map(move |(shard, ((layout, rows), built))| {
-            let (first_group, first_moment) = (next_group, next_moment);
-            next_group += group_room(rows);
-            next_moment += if shape.timed { rows } else { 0 };
-            ShardJob {
-                entries,
-                loaded,
-                shape,
-                shard,
-                buckets: buckets.split_off_mut(..layout.buckets).expect("laid out"),
-                groups: groups.split_off_mut(..group_room(rows)).expect("laid out"),
-                counters: counters.split_off_mut(..group_room(rows) / 2).expect("laid out"),
-                moments: moments.split_off_mut(..next_moment - first_moment).expect("laid out"),
-                first_group,
-                first_moment,
-                built,
-            }
-        })
-    }
-
-    /// Once every job has run, whether they must all run again, because a shard had more keys than was foreseen.
-    pub fn starts_over(&mut self) -> bool {
-        let overflowed = self.built.iter().any(|shard| shard.overflowed);
-        if overflowed {
+    /// Builds the table, and returns it with the memory that is left for the matcher. `run` runs some jobs in
+    /// parallel, each of which may allocate up to `spare` bytes.
+    pub fn build(mut self, spare: usize, run: &dyn Fn(Vec<IndexJob>)) -> (HashTable<'r>, &'r mut [u8]) {
+        run(self.jobs(spare));
+        // The shards were sized from an estimate of their distinct keys. A slot for every row is always enough.
+        if self.counts.iter().any(|shard| shard.overflowed) {
             self.shards = lay_out(self.rows);
+            run(self.jobs(spare));
         }
-        overflowed
-    }
-
-    /// The table, once it does not start over.
-    pub fn finish(self, keep: Keep) -> Table<'r> {
         let buckets = self.shards.iter().map(|shard| shard.buckets).sum();
-        Table {
+        let table = HashTable {
             entries: self.entries,
             shape: self.shape,
-            keep,
             rows: self.rows.iter().sum(),
             shards: self.shards,
             buckets: &self.buckets[..buckets],
             groups: self.groups,
             counters: self.counters,
-            moments: self.moments,
-            built: self.built,
+            counts: self.counts,
+        };
+        (table, self.room)
+    }
+
+    /// Returns one job for each shard.
+    fn jobs(&mut self, spare: usize) -> Vec<IndexJob<'_>> {
+        let (mut buckets, mut groups, mut counters) =
+            (&mut *self.buckets, &mut *self.groups, &mut *self.counters);
+        let (mut jobs, mut first_group) = (Vec::<IndexJob>::new(), 0);
+        for (shard, counts) in self.counts.iter_mut().enumerate() {
+            let members = group_room(self.rows[shard]);
+            let job = ShardJob {
+                entries: self.entries,
+                loaded: self.loaded,
+                shape: self.shape,
+                shard,
+                buckets: buckets.split_off_mut(..self.shards[shard].buckets).expect("laid out"),
+                groups: groups.split_off_mut(..members).expect("laid out"),
+                counters: counters.split_off_mut(..members / 2).expect("laid out"),
+                first_group,
+                counts,
+            };
+            jobs.push(Box::new(move || job.run(spare)));
+            first_group += members;
         }
+        jobs
     }
 }
 
@@ -124,7 +116,7 @@ fn lay_out(keys: [usize; SHARDS]) -> Box<[Shard; SHARDS]> {
 
 /// A number of distinct keys that hardly any shard exceeds. Each has an even sample of the keys, so the one with
 /// the fewest rows speaks for all.
-fn estimate_most_keys(rows: &[usize; SHARDS], loaded: &Loaded, entries: &[u8]) -> usize {
+fn estimate_most_keys(rows: &[usize; SHARDS], loaded: &LoadedBlocks, entries: &[u8]) -> usize {
     // Counting takes only the hashes whose low bits are zero, so that it needs little time and memory.
     const SAMPLE: usize = 4096;
     let shard = (0..SHARDS).min_by_key(|&shard| rows[shard]).unwrap_or_default();
@@ -157,23 +149,21 @@ fn group_room(rows: usize) -> usize {
 }
 
 /// The building of one shard.
-pub struct ShardJob<'a> {
+struct ShardJob<'a> {
     entries: &'a [u8],
-    loaded: &'a Loaded,
-    shape: Shape,
+    loaded: &'a LoadedBlocks,
+    shape: EntryShape,
     shard: usize,
     buckets: &'a mut [Bucket],
     groups: &'a mut [u64],
     counters: &'a mut [AtomicU64],
-    moments: &'a mut [Moment],
     first_group: usize,
-    first_moment: usize,
-    built: &'a mut Built,
+    counts: &'a mut ShardCounts,
 }
 
 impl ShardJob<'_> {
     /// Builds the shard, with the help of up to `spare` bytes beside the table.
-    pub fn run(mut self, spare: usize) {
+    fn run(mut self, spare: usize) {
         dispatch!(Level::new(), simd => self.run_with(simd, spare));
     }
 
@@ -210,12 +200,17 @@ impl ShardJob<'_> {
                 ));
                 // One slot is always empty, which ends every search.
                 if keys == self.buckets.len() * SLOTS {
-                    self.built.overflowed = true;
+                    self.counts.overflowed = true;
                     return;
                 }
             }
         }
-        *self.built = Built { keys, groups_end: self.first_group + grouped, overflowed: false };
+        *self.counts = ShardCounts {
+            keys,
+            groups_start: self.first_group,
+            groups_end: self.first_group + grouped,
+            overflowed: false,
+        };
         if grouped > 0 {
             sort_by_slot(&mut self.groups[..grouped], self.buckets.len() * SLOTS, spare);
             self.link_groups(grouped);
@@ -260,13 +255,7 @@ impl ShardJob<'_> {
         for members in self.groups[..grouped].chunk_by(|a, b| a >> OFFSET_BITS == b >> OFFSET_BITS) {
             let slot = (members[0] >> OFFSET_BITS) as usize;
             self.buckets[slot / SLOTS].set_value(slot, self.first_group + index);
-            *self.counters[index / 2].get_mut() = match self.moments.get_mut(index..index + members.len()) {
-                Some(moments) => {
-                    let times = timeline::sort(members, self.entries, self.shape, moments);
-                    ((self.first_moment + index) as u64) << 32 | times as u64
-                }
-                None => 0,
-            };
+            *self.counters[index / 2].get_mut() = 0;
             index += members.len();
         }
     }
@@ -274,7 +263,7 @@ impl ShardJob<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Found, Loader};
+    use super::super::TableLoader;
     use super::*;
     use crate::key::{Hasher, Keys};
     use crate::{Buffer, Span};
@@ -282,24 +271,25 @@ mod tests {
     #[test]
     fn a_shard_with_more_keys_than_foreseen_starts_the_build_over() {
         // This hash puts all keys in one shard, so the smallest shard has none.
-        let (shape, hasher, count) = (Shape::bare(0), Hasher::constant(), 200_u32);
+        let (shape, hasher, count) = (EntryShape::bare(0), Hasher::constant(), 200_u32);
         let entries: Vec<u8> = (0..count).flat_map(|key| [8, key]).flat_map(u32::to_le_bytes).collect();
-        let mut region = Region::new(1 << 20).unwrap();
-        let mut loader = Loader::new(&mut region, shape);
+        let mut region = TableMemory::new(1 << 20).unwrap();
+        let mut loader = TableLoader::new(&mut region, shape, 0);
         let mut block = loader.reserve(entries.len(), count as usize).unwrap();
         block.entries_mut().copy_from_slice(&entries);
         block.hash_entries(shape, &hasher);
         let loaded = loader.finish();
-        let mut builder = Builder::new(&mut region, &loaded);
-        for expected in [true, false] {
-            builder.jobs().for_each(|job| job.run(0));
-            assert_eq!(builder.starts_over(), expected);
-        }
+        let rounds = std::cell::Cell::new(0);
+        let (table, _) = TableBuilder::new(&mut region, &loaded).build(0, &|jobs| {
+            rounds.set(rounds.get() + 1);
+            jobs.into_iter().for_each(|job| job());
+        });
+        assert_eq!(rounds.get(), 2);
 
         let (mut keys, mut found) = (Keys::default(), Vec::new());
         keys.spans.extend((0..count).map(|key| Span { start: 8 * key + 4, len: 4 }));
         keys.hashes.resize(count as usize, 0);
-        builder.finish(Keep::All).probe(Buffer::from(&entries[..]).padded(), &keys, &mut found);
-        assert_eq!(found, (0..count as usize).map(|key| Found::one(8 * key)).collect::<Vec<_>>());
+        table.for_each_key(Buffer::from(&entries[..]).padded(), &keys, |_, slot| found.push(slot.value));
+        assert_eq!(found, (0..count as usize).map(|key| 8 * key).collect::<Vec<_>>());
     }
 }

@@ -4,7 +4,7 @@
 //! end of key, end of piece 1, … (u32 each, from the entry's start) | key | piece 1 | …
 //! ```
 //!
-//! One more piece follows if an entry is numbered: its row number (u64), and then its time (i128) if it is timed.
+//! One more piece follows if an entry is numbered: its row number (u64), and then its ordinals (i128 each).
 
 use fearless_simd::{Level, dispatch};
 
@@ -15,20 +15,20 @@ use crate::{Batch, Buffer, Span};
 
 /// What all the entries of one table have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct EntryShape {
     /// How many pieces of output an entry holds.
     pub pieces: usize,
     /// Whether it holds its row number too.
     pub numbered: bool,
-    /// Whether it holds its time after that.
-    pub timed: bool,
+    /// How many ordinals follow the row number. Only a numbered entry has any.
+    pub ordinals: usize,
 }
 
-impl Shape {
+impl EntryShape {
     /// The shape of entries that hold nothing but a key and pieces.
     #[inline(always)]
     pub const fn bare(pieces: usize) -> Self {
-        Self { pieces, numbered: false, timed: false }
+        Self { pieces, numbered: false, ordinals: 0 }
     }
 
     /// The size of an entry's header.
@@ -40,7 +40,7 @@ impl Shape {
     /// An entry with these pieces, no key and no number.
     pub fn constant_entry(pieces: &[Buffer]) -> Buffer {
         let mut entry = Buffer::default();
-        let mut end = Shape::bare(pieces.len()).header();
+        let mut end = EntryShape::bare(pieces.len()).header();
         for len in [0].into_iter().chain(pieces.iter().map(Buffer::len)) {
             end += len;
             entry.extend(&(end as u32).to_le_bytes());
@@ -67,19 +67,19 @@ impl Entry<'_> {
 
     /// Its size, which its header alone tells.
     #[inline(always)]
-    pub fn size(self, shape: Shape) -> usize {
+    pub fn size(self, shape: EntryShape) -> usize {
         self.end(shape.header() / 4 - 1) as usize
     }
 
     /// Where its key is.
     #[inline(always)]
-    pub fn key(self, shape: Shape) -> Span {
+    pub fn key(self, shape: EntryShape) -> Span {
         Span::new(shape.header(), self.end(0) as usize)
     }
 
     /// Whether its key is this span of a padded slice.
     #[inline(always)]
-    pub(super) fn has_key(self, shape: Shape, text: &[u8], key: Span) -> bool {
+    pub(super) fn has_key(self, shape: EntryShape, text: &[u8], key: Span) -> bool {
         same_bytes(self.0, self.key(shape), text, key)
     }
 
@@ -92,21 +92,21 @@ impl Entry<'_> {
 
     /// The row number of a numbered entry.
     #[inline(always)]
-    pub fn number(self, shape: Shape) -> u64 {
+    pub fn number(self, shape: EntryShape) -> u64 {
         u64::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize))
     }
 
-    /// The time of a timed entry.
+    /// One of its ordinals.
     #[inline(always)]
-    pub fn time(self, shape: Shape) -> i128 {
-        i128::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize + 8))
+    pub fn ordinal(self, shape: EntryShape, index: usize) -> i128 {
+        i128::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize + 8 + 16 * index))
     }
 
     /// Appends it with its pieces alone, as a row that has been matched is kept.
     #[inline(always)]
-    pub fn append_pieces(self, shape: Shape, out: &mut Buffer) {
+    pub fn append_pieces(self, shape: EntryShape, out: &mut Buffer) {
         let pieces = Span::new(self.end(0) as usize, self.end(shape.pieces) as usize);
-        let header = Shape::bare(shape.pieces).header() as u32;
+        let header = EntryShape::bare(shape.pieces).header() as u32;
         for part in 0..=shape.pieces {
             out.extend(&(self.end(part) - pieces.start + header).to_le_bytes());
         }
@@ -116,7 +116,7 @@ impl Entry<'_> {
 
 /// The entries that fill `padded[..len]`, each with its offset.
 #[inline]
-pub fn entries(padded: &[u8], len: usize, shape: Shape) -> impl Iterator<Item = (usize, Entry<'_>)> {
+pub fn entries(padded: &[u8], len: usize, shape: EntryShape) -> impl Iterator<Item = (usize, Entry<'_>)> {
     let mut next = 0;
     std::iter::from_fn(move || {
         let at = next;
@@ -142,7 +142,7 @@ pub struct NewEntries<'a> {
     /// Those pieces, rendered for `rows`.
     pub rendered: &'a [Rendered],
     /// The shape of the entries.
-    pub shape: Shape,
+    pub shape: EntryShape,
     /// The number of the batch's first row.
     pub first_number: u64,
 }
@@ -151,10 +151,8 @@ impl NewEntries<'_> {
     /// The size of them all.
     pub fn size(&self) -> usize {
         let glue: usize = self.pieces.iter().map(|piece| piece.before.len() + piece.after.len()).sum();
-        let fixed = self.shape.header()
-            + glue
-            + 8 * usize::from(self.shape.numbered)
-            + 16 * usize::from(self.shape.timed);
+        let fixed =
+            self.shape.header() + glue + 8 * usize::from(self.shape.numbered) + 16 * self.shape.ordinals;
         let keys = self.rows.iter().map(|&row| &self.keys.spans[row as usize]);
         let pieces = self.rendered.iter().flat_map(|rendered| &rendered.spans);
         fixed * self.rows.len() + keys.chain(pieces).map(|span| span.len as usize).sum::<usize>()
@@ -207,8 +205,10 @@ impl NewEntries<'_> {
             if self.shape.numbered {
                 out[at..at + 8].copy_from_slice(&(self.first_number + u64::from(row)).to_le_bytes());
                 at += 8;
-                if self.shape.timed {
-                    out[at..at + 16].copy_from_slice(&self.keys.times[row as usize].to_le_bytes());
+                for ordinal in
+                    &self.keys.ordinals[row as usize * self.shape.ordinals..][..self.shape.ordinals]
+                {
+                    out[at..at + 16].copy_from_slice(&ordinal.to_le_bytes());
                     at += 16;
                 }
                 close(out, at);

@@ -3,7 +3,7 @@
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::bucket::{Bucket, GROUP, SHARDS, SLOTS, Shard, Slot, home, offset, shard_of, slots_in, tag};
-use super::{Entry, Shape, Table};
+use super::{Entry, EntryShape, HashTable};
 use crate::Span;
 use crate::key::Keys;
 use crate::prefetch::{AHEAD, CACHED_BYTES, prefetch};
@@ -12,10 +12,10 @@ use crate::prefetch::{AHEAD, CACHED_BYTES, prefetch};
 /// entries are compared.
 const STEP: usize = 1024;
 
-impl Table<'_> {
+impl HashTable<'_> {
     /// Calls `visit` with the row and the slot of each key that the table holds.
     #[inline(always)]
-    pub(super) fn for_each_match(&self, text: &[u8], keys: &Keys, mut visit: impl FnMut(usize, Slot)) {
+    pub(crate) fn for_each_key(&self, text: &[u8], keys: &Keys, mut visit: impl FnMut(usize, Slot)) {
         let (spans, hashes) = (&keys.spans[..], &keys.hashes[..keys.spans.len()]);
         // A copy's fields stay in registers, since nothing that `visit` stores can change them.
         let finder = Finder {
@@ -68,8 +68,8 @@ struct Finder<'a> {
     shards: &'a [Shard; SHARDS],
     buckets: &'a [Bucket],
     entries: &'a [u8],
-    shape: Shape,
-    table: &'a Table<'a>,
+    shape: EntryShape,
+    table: &'a HashTable<'a>,
 }
 
 impl<'a> Finder<'a> {

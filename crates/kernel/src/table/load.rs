@@ -4,34 +4,30 @@ use fearless_simd::{Level, dispatch};
 use zerocopy::FromBytes;
 
 use super::bucket::{MAX_ROWS, SHARDS, shard_of};
-use super::timeline::Moment;
-use super::{Entry, NewEntries, Region, Shape, entries};
+use super::{Entry, EntryShape, NewEntries, TableMemory, entries};
 use crate::PADDING;
 use crate::key::Hasher;
 
-/// For each row: two slots, a member of a group and half of a group's counter; and a moment if it is timed.
-fn index_bytes_per_row(shape: Shape) -> usize {
-    16 + 8 + 4 + if shape.timed { size_of::<Moment>() } else { 0 }
-}
-
+/// Each row needs two slots, a member of a group, and half of a group's counter.
+const INDEX_BYTES_PER_ROW: usize = 16 + 8 + 4;
 /// For each shard, a spare bucket and the end of its groups; and room to align the buckets.
 const INDEX_BYTES: usize = (64 + 2 * (8 + 4)) * SHARDS + 64;
 
 /// The size of the region that `rows` entries of `bytes` in all need, when loaded as one block.
-pub fn table_size(bytes: usize, rows: usize, shape: Shape) -> usize {
-    Block::size(bytes, rows) + rows * index_bytes_per_row(shape) + INDEX_BYTES
+pub fn table_size(bytes: usize, rows: usize, matcher_bytes_per_row: usize) -> usize {
+    TableBlock::size(bytes, rows) + rows * (INDEX_BYTES_PER_ROW + matcher_bytes_per_row) + INDEX_BYTES
 }
 
 /// Some entries, and after them an item for each: `low half of its hash | its offset in the block`.
 /// The items are sorted by shard, and followed by where each shard's items end.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Block {
+pub(super) struct TableBlock {
     pub start: usize,
     bytes: usize,
     rows: usize,
 }
 
-impl Block {
+impl TableBlock {
     fn items_offset(bytes: usize) -> usize {
         (bytes + PADDING).next_multiple_of(8)
     }
@@ -56,66 +52,72 @@ impl Block {
 }
 
 /// Hands out a region in blocks. The order of the calls is the order of the rows.
-pub struct Loader<'r> {
+pub struct TableLoader<'r> {
     rest: &'r mut [u8],
-    loaded: Loaded,
+    loaded: LoadedBlocks,
 }
 
 /// What a region holds.
 #[derive(Debug)]
-pub struct Loaded {
-    pub(super) shape: Shape,
-    pub(super) blocks: Vec<Block>,
+pub struct LoadedBlocks {
+    pub(super) shape: EntryShape,
+    pub(super) blocks: Vec<TableBlock>,
     pub(super) end: usize,
     rows: usize,
+    matcher_bytes_per_row: usize,
 }
 
 /// A block that one thread may fill at its leisure.
-pub struct Reserved<'r> {
+pub struct ReservedBlock<'r> {
     memory: &'r mut [u8],
-    block: Block,
+    block: TableBlock,
 }
 
-impl<'r> Loader<'r> {
+impl<'r> TableLoader<'r> {
     /// Starts on an empty table.
-    pub fn new(region: &'r mut Region, shape: Shape) -> Self {
-        Self { rest: region.bytes_mut(), loaded: Loaded { shape, blocks: Vec::new(), end: 0, rows: 0 } }
+    pub fn new(region: &'r mut TableMemory, shape: EntryShape, matcher_bytes_per_row: usize) -> Self {
+        Self {
+            rest: region.bytes_mut(),
+            loaded: LoadedBlocks { shape, blocks: Vec::new(), end: 0, rows: 0, matcher_bytes_per_row },
+        }
     }
 
     /// A block for `rows` entries of `bytes` in all, unless the table could then no longer be built.
-    pub fn reserve(&mut self, bytes: usize, rows: usize) -> Option<Reserved<'r>> {
-        let earlier_index = self.loaded.rows * index_bytes_per_row(self.loaded.shape);
+    pub fn reserve(&mut self, bytes: usize, rows: usize) -> Option<ReservedBlock<'r>> {
+        let earlier_index = self.loaded.rows * (INDEX_BYTES_PER_ROW + self.loaded.matcher_bytes_per_row);
         let too_many = self.loaded.rows + rows > MAX_ROWS || bytes > u32::MAX as usize;
-        if too_many || table_size(bytes, rows, self.loaded.shape) + earlier_index > self.rest.len() {
+        if too_many
+            || table_size(bytes, rows, self.loaded.matcher_bytes_per_row) + earlier_index > self.rest.len()
+        {
             return None;
         }
-        let block = Block { start: self.loaded.end, bytes, rows };
-        let memory = self.rest.split_off_mut(..Block::size(bytes, rows))?;
+        let block = TableBlock { start: self.loaded.end, bytes, rows };
+        let memory = self.rest.split_off_mut(..TableBlock::size(bytes, rows))?;
         self.loaded.blocks.push(block);
         self.loaded.end += memory.len();
         self.loaded.rows += rows;
-        Some(Reserved { memory, block })
+        Some(ReservedBlock { memory, block })
     }
 
     /// Ends loading. Every reserved block must have been filled.
-    pub fn finish(self) -> Loaded {
+    pub fn finish(self) -> LoadedBlocks {
         self.loaded
     }
 }
 
-impl Loaded {
+impl LoadedBlocks {
     /// How much of its region the table will take once built.
     pub fn size(&self) -> usize {
-        self.end + self.rows * index_bytes_per_row(self.shape) + INDEX_BYTES
+        self.end + self.rows * (INDEX_BYTES_PER_ROW + self.matcher_bytes_per_row) + INDEX_BYTES
     }
 
     /// Each block's entries: a padded slice, and the length that they take of it.
-    pub fn blocks<'a>(&'a self, region: &'a Region) -> impl Iterator<Item = (&'a [u8], usize)> {
+    pub fn blocks<'a>(&'a self, region: &'a TableMemory) -> impl Iterator<Item = (&'a [u8], usize)> {
         self.blocks.iter().map(|block| (&region.bytes()[block.start..], block.bytes))
     }
 }
 
-impl<'r> Reserved<'r> {
+impl<'r> ReservedBlock<'r> {
     /// Fills the block with rows of a batch.
     pub fn write(self, new: &NewEntries) {
         let hashes = new.rows.iter().map(|&row| new.keys.hashes[row as usize]);
@@ -133,7 +135,7 @@ impl<'r> Reserved<'r> {
     }
 
     /// Completes a block whose entries are in place.
-    pub fn hash_entries(self, shape: Shape, hasher: &Hasher) {
+    pub fn hash_entries(self, shape: EntryShape, hasher: &Hasher) {
         let (len, rows) = (self.block.bytes, self.block.rows);
         let hash = |(_, entry): (usize, Entry)| hasher.hash(entry.0, entry.key(shape));
         let mut hashes = Vec::with_capacity(rows);
@@ -145,7 +147,7 @@ impl<'r> Reserved<'r> {
     }
 
     fn split(self, hashes: impl Iterator<Item = u64>) -> (&'r mut [u8], ShardSorter<'r>) {
-        let (bytes, rest) = self.memory.split_at_mut(Block::items_offset(self.block.bytes));
+        let (bytes, rest) = self.memory.split_at_mut(TableBlock::items_offset(self.block.bytes));
         let (items, ends) = rest.split_at_mut(8 * self.block.rows);
         let next = <[u32; SHARDS]>::mut_from_bytes(ends).expect("aligned");
         next.fill(0);

@@ -1,55 +1,28 @@
-//! The hash table of right rows, which lives whole in one [`Region`] and so cannot outgrow it.
+//! The hash table of build rows. It lives entirely in one [`TableMemory`], so it cannot outgrow its budget.
 //!
 //! ```text
-//! | block | block | …                  | shard's buckets | … | shard's groups | … |
-//!   entries, each key's in row order,    one slot for each     the entries of keys that
-//!   then their hashes sorted by shard    distinct key          repeat, side by side
+//! | block | block | …            | buckets of each shard  | groups of each shard      | the matcher's room |
+//!   entries, and their hashes      one slot for each        for each key that repeats,
+//!   sorted by shard                distinct key             the list of its entries
 //! ```
 //!
-//! Threads fill blocks side by side (`load`), then build shards side by side (`build`), each small enough
-//! for the cache and none needing a lock. Then any number of them `probe`.
+//! A table is made in two steps. Threads first fill blocks with entries (`load`). They then build the shards
+//! (`build`): each holds 1/256 of the keys, fits in the processor's cache, and needs no lock.
+//!
+//! The table only finds the rows that have an equal key. A [matcher](crate::matcher) decides which of those match.
 
 mod bucket;
 mod build;
 mod entry;
+mod entry_batch;
 mod find;
+mod hash_table;
 mod load;
-mod marks;
-mod probe;
-mod region;
-mod shuffled;
-mod tally;
-mod timeline;
-mod unfold;
+mod memory;
 
-pub use self::build::{Builder, ShardJob};
-pub use self::entry::{Entry, NewEntries, Shape, entries};
-pub use self::load::{Loaded, Loader, Reserved, table_size};
-pub use self::probe::{Fate, Found, Table};
-pub use self::region::Region;
-pub use self::tally::Repeat;
-pub use self::timeline::{AsOf, Direction};
-pub use self::unfold::{Matched, Unfolding};
-
-/// Which rows of a key that repeats are used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Keep {
-    /// All of them, in order.
-    #[default]
-    All,
-    /// The first.
-    First,
-    /// The last.
-    Last,
-    /// The first, standing for them all, when only the key's presence matters.
-    Any,
-    /// The one that each left row's time chooses. Entries must be timed and numbered.
-    AsOf(AsOf),
-}
-
-impl Keep {
-    /// Whether a key's other rows are set aside, and so count as unmatched.
-    pub fn sets_aside(self) -> bool {
-        matches!(self, Self::First | Self::Last)
-    }
-}
+pub(crate) use self::bucket::{GROUP, MATCHED, OFFSET_BITS, Slot, offset};
+pub use self::build::TableBuilder;
+pub use self::entry::{Entry, EntryShape, NewEntries, entries};
+pub use self::hash_table::HashTable;
+pub use self::load::{LoadedBlocks, ReservedBlock, TableLoader, table_size};
+pub use self::memory::TableMemory;

@@ -35,6 +35,7 @@ pub struct ReadValues {
     pub pad_rows: bool,
     pub sheet: Vec<String>,
     pub date_format: Vec<String>,
+    pub time_zone: Vec<String>,
     pub null: Vec<String>,
 }
 
@@ -95,6 +96,7 @@ impl Inputs {
             pad_rows: own.pad_rows || all.pad_rows,
             sheet: nth.own_or_common(prefix, "sheet", &own.sheet, &all.sheet)?,
             date_format: nth.own_or_common(prefix, "date-format", &own.date_format, &all.date_format)?,
+            time_zone: nth.own_or_common(prefix, "time-zone", &own.time_zone, &all.time_zone)?,
             nulls: [all.null.clone(), own_nulls].concat(),
         })
     }

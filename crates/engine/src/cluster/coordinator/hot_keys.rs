@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use keyjoin_kernel::key::{KeyReader, Keys};
-use keyjoin_kernel::table::Keep;
+use keyjoin_kernel::matcher::Selection;
 
 use super::splits;
 use crate::cluster::protocol::HotKey;
@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::error::{Result, Stop};
 use crate::input::{Input, Pass, Portion};
 use crate::parallel::{self, locked, unlocked};
-use crate::plan::Plan;
+use crate::plan::JoinPlan;
 use crate::side::Side;
 
 /// How many places of an input are looked at, and how many rows at each.
@@ -24,34 +24,35 @@ const TELLING: u32 = 8;
 const THREADS: usize = 8;
 
 /// The keys of the first rows of a portion. A fault is left for the task that meets it.
-pub(super) fn glance(
-    input: &Input,
-    reader: &KeyReader,
-    portion: &Portion,
-    context: &Context,
-) -> Result<Vec<Vec<u8>>> {
+fn glance(input: &Input, reader: &KeyReader, portion: &Portion, context: &Context) -> Result<Vec<Vec<u8>>> {
     let mut context = context.clone();
     context.budget.threads = 1;
     let (pass, seen) = (
         Pass { glance: Some(portion), growth: 16.0, ..Pass::new(&context, "sampling") },
         Mutex::new(Vec::new()),
     );
-    let scanned = input.scan(pass, |keys: &mut Keys, visit| {
+    let scanned = input.scan_until(pass, |keys: &mut Keys, visit| {
         reader.read(visit.batch, keys)?;
         locked(&seen).extend(keys.spans.iter().take(ROWS).map(|key| visit.batch.text[key.range()].to_vec()));
-        if keys.spans.is_empty() { Ok(()) } else { Err(Stop::Enough) }
+        Ok(!keys.spans.is_empty())
     });
     match scanned {
-        Ok(_) | Err(Stop::Enough | Stop::Failed(crate::Error::Data(_))) => Ok(unlocked(seen)),
+        Ok(_) | Err(Stop::Failed(crate::Error::Data(_) | crate::Error::Usage(_))) => Ok(unlocked(seen)),
         Err(stop) => Err(stop),
     }
+}
+
+/// The key of an input's first row, if that row may be a header.
+pub(super) fn first_key(input: &Input, reader: &KeyReader, context: &Context) -> Result<Option<Vec<u8>>> {
+    let keys = input.traits.may_have_header.then(|| glance(input, reader, &input.portion, context));
+    Ok(keys.transpose()?.and_then(|keys| keys.into_iter().next()))
 }
 
 /// About how many rows have each key that is common.
 fn common_keys(input: &Input, reader: &KeyReader, context: &Context) -> Result<HashMap<Vec<u8>, f64>> {
     let least = context.strain.chunk_bytes.map_or(64 << 10, |chunk| 4 * chunk as u64);
     let size = (input.text_bytes().unwrap_or(0) / PLACES as u64).max(least);
-    let cuts = splits::cut(&input.listing.parts, input.sample.expansion, size);
+    let cuts = splits::cut(&input.into(), size);
     let threads = (context.budget.table / (context.budget.decoder as usize).max(context.budget.worker))
         .clamp(1, THREADS);
     let places = cuts.iter().step_by(cuts.len().div_ceil(2 * PLACES));
@@ -78,7 +79,7 @@ fn common_keys(input: &Input, reader: &KeyReader, context: &Context) -> Result<H
 
 /// The keys that are more work than one of `hashed` tasks should have, with the tasks after those that each gets.
 pub(super) fn find(
-    plan: &Plan,
+    plan: &JoinPlan,
     inputs: [&Input; 2],
     hashed: usize,
     context: &Context,
@@ -87,14 +88,12 @@ pub(super) fn find(
         common_keys(inputs[0], &plan.left_keys, context)?,
         common_keys(inputs[1], &plan.build.keys, context)?,
     ];
-    // Which right rows an as-of join has used could not be counted across tasks. Its samples have still shown the
-    // kind of its times, which spares the tasks a start over.
-    if let Keep::AsOf(_) = plan.build.keep {
-        return Ok(Vec::new());
-    }
+    // If a key's left rows match different right rows, the matched ones could not be counted across tasks. The
+    // samples have still shown the kind of the join's ordinals, which saves a round.
+    let Some(selection) = plan.build.matcher.selection() else { return Ok(Vec::new()) };
     let usual =
         inputs.iter().map(|input| input.text_bytes().unwrap_or(0) as f64).sum::<f64>() / hashed as f64;
-    let (pairs_all, row_bytes) = (plan.build.keep == Keep::All, inputs.map(|input| input.sample.row_bytes()));
+    let (pairs_all, row_bytes) = (selection == Selection::All, inputs.map(|input| input.sample.row_bytes()));
     let weigh = |key: &'_ Vec<u8>| {
         let rows = common.each_ref().map(|common| common.get(key).copied().unwrap_or(1.0));
         let [left, right] = [rows[0] * row_bytes[0], rows[1] * row_bytes[1]];

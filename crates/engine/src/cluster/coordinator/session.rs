@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use keyjoin_kernel::table::Table;
-use keyjoin_storage::write::Workspace;
+use keyjoin_kernel::matcher::MatchIndex;
 use tempfile::TempDir;
 
+use crate::cluster::host::{Host, Round};
+use crate::cluster::private_folder;
 use crate::cluster::protocol::{Job, Manifest, Split, Task, VERSION, Work, broken};
-use crate::cluster::{Host, Round, private_folder};
 use crate::context::Context;
 use crate::error::{Result, usage};
 use crate::{ClusterReport, Options, Progress};
@@ -19,7 +19,6 @@ pub(super) struct Session<'a> {
     host: &'a mut dyn Host,
     /// How many tasks it can run at once, from when it has started.
     slots: Option<usize>,
-    pub workspace: Workspace,
     /// Holds the files to ship.
     folder: TempDir,
     unshipped: Vec<PathBuf>,
@@ -30,19 +29,13 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(
-        host: &'a mut dyn Host,
-        workspace: Workspace,
-        options: &Options,
-        progress: &'a Progress,
-    ) -> Result<Self> {
+    pub fn new(host: &'a mut dyn Host, options: &Options, progress: &'a Progress) -> Result<Self> {
         let temp_dir = options.temp_dir.clone().unwrap_or_else(keyjoin_storage::default_temp_dir);
         let folder = private_folder(&temp_dir)?;
         let report = ClusterReport::default();
         Ok(Self {
             host,
             slots: None,
-            workspace,
             folder,
             unshipped: Vec::new(),
             files: 0,
@@ -89,7 +82,7 @@ impl<'a> Session<'a> {
         &mut self,
         job: &Job,
         tasks: Vec<(Work, Option<Split>)>,
-        table: Option<&Table>,
+        table: Option<&dyn MatchIndex>,
         mut take: impl FnMut(Manifest) -> ControlFlow<()>,
     ) -> Result<()> {
         let not_text = |_| usage("on a cluster, the names of side files must be valid Unicode");

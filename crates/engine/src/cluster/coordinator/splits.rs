@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use keyjoin_storage::read::{Codec, Part};
 
-use crate::input::{Portion, Reach, Stretch};
+use crate::input::{Input, Portion, Reach, Stretch};
 
 /// A task on this much text runs for about a second, which makes up for starting it.
 const USUAL: u64 = 256 << 20;
@@ -46,14 +46,38 @@ pub(super) fn size(given: Option<u64>, total: u64, least: u64, slots: usize) -> 
     given.unwrap_or(total.div_ceil(waves * slots as u64).max(LEAST)).max(1)
 }
 
-/// Cuts of about `size` bytes of text, of which each stored byte gives `expansion`. There is at least one.
-pub(super) fn cut(parts: &[Part], expansion: f64, size: u64) -> Vec<Cut> {
+/// What is needed of an input to cut it into splits.
+pub(super) struct InputFiles {
+    pub parts: Vec<Part>,
+    /// About how many bytes of text the files hold, and how many each stored byte gives.
+    pub text_bytes: u64,
+    expansion: f64,
+    /// A task can start reading in the middle of a file.
+    can_split_files: bool,
+}
+
+impl From<&Input> for InputFiles {
+    fn from(input: &Input) -> Self {
+        Self {
+            parts: input.listing.parts.clone(),
+            text_bytes: input.text_bytes().unwrap_or(0),
+            expansion: input.sample.expansion,
+            can_split_files: input.can_split_files(),
+        }
+    }
+}
+
+/// Cuts an input into splits of about `size` bytes of text. There is always at least one.
+pub(super) fn cut(InputFiles { parts, expansion, can_split_files, .. }: &InputFiles, size: u64) -> Vec<Cut> {
     let size = ((size as f64 / expansion) as u64).max(1);
     let (mut cuts, mut room) = (Vec::<Cut>::new(), 0);
     for (index, part) in parts.iter().enumerate() {
         let len = part.size().unwrap_or(0);
-        let stretches =
-            if Codec::by_extension(part.path()).is_some() { 1 } else { (len + size * 3 / 4) / size };
+        let stretches = if !can_split_files || Codec::by_extension(part.path()).is_some() {
+            1
+        } else {
+            (len + size * 3 / 4) / size
+        };
         // Opening a file costs as much as reading a good deal of one.
         let cost = len + (size / 256).min(4 << 20);
         let whole = Cut { parts: index..index + 1, bytes: None, size: len, lines_before: 0 };

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use keyjoin_kernel::table::Shape;
+use keyjoin_kernel::table::EntryShape;
 use keyjoin_storage::read::Spool;
 use keyjoin_storage::spill::TempSpace;
 
@@ -108,7 +108,7 @@ impl Inbox {
     }
 
     /// Has each input give the entries of its side, and returns the counts of what has been received.
-    pub fn deliver<const N: usize>(mut self, inputs: [(&mut Input, Shape); N]) -> Result<Done> {
+    pub fn deliver<const N: usize>(mut self, inputs: [(&mut Input, EntryShape); N]) -> Result<Done> {
         self.blocks.sort_unstable_by_key(|&(label, _)| label);
         let (bytes, mut received) = (self.spool.finish()?, Done::default());
         for (input, shape) in inputs {

@@ -11,99 +11,85 @@ use crate::cluster::protocol::{Deal, Done, broken};
 use crate::context::Context;
 use crate::error::Result;
 use crate::input::{Input, Pass};
-use crate::join::{EntryMaker, in_order};
-use crate::parallel::Turnstile;
-use crate::plan::Build;
+use crate::join::EntryScan;
+use crate::plan::EntryPlan;
 use crate::rejects::Rejects;
 use crate::side::Side;
 
+/// Sends each row of a map task to its reduce task.
 pub(super) struct Dealer<'a> {
     deal: &'a Deal,
     side: Side,
-    /// Each hot key's hash and index, in order.
+    /// The hash and the index of each hot key, sorted.
     hot: Vec<(u64, usize)>,
-    filter: Option<KeyFilter>,
-    hands: Turnstile<Hands<'a>>,
-    context: &'a Context<'a>,
-}
-
-struct Hands<'a> {
     outbox: Outbox<'a>,
-    hot_rows: Vec<u64>,
-    /// Rows without a key match nothing anywhere, so they go round.
+    /// How many left and right rows of each hot key have been sent.
+    hot_rows: Vec<[u64; 2]>,
+    /// A row without a key matches nothing in any task, so such rows go to the tasks in turn.
     next_for_keyless: usize,
 }
 
 impl<'a> Dealer<'a> {
-    pub fn new(
-        task: usize,
-        deal: &'a Deal,
-        side: Side,
-        files: &Path,
-        emit: Emit<'a>,
-        context: &'a Context,
-    ) -> Result<Self> {
+    pub fn new(task: usize, deal: &'a Deal, side: Side, emit: Emit<'a>, context: &Context) -> Self {
         let hash = |key: &[u8]| context.hasher.hash(Buffer::from(key).padded(), Span::new(0, key.len()));
         let mut hot: Vec<_> = deal.hot.iter().map(|hot| hash(&hot.key)).zip(0..).collect();
         hot.sort_unstable();
-        let filter =
-            deal.filter.as_ref().filter(|_| side == Side::Right).map(|name| std::fs::read(files.join(name)));
-        let filter = filter.transpose().map_err(|error| broken("read the filter of left keys", error))?;
         let outbox = Outbox::new(side, task, deal.tasks(), context.budget.table / 2, emit);
-        let hands = Hands { outbox, hot_rows: vec![0; hot.len()], next_for_keyless: task };
-        Ok(Self {
-            deal,
-            side,
-            hot,
-            filter: filter.as_deref().map(KeyFilter::from_bytes),
-            hands: Turnstile::new(hands),
-            context,
-        })
+        Self { deal, side, hot_rows: vec![[0; 2]; hot.len()], hot, outbox, next_for_keyless: task }
     }
 
-    pub fn deal(
-        self,
-        build: &Build,
-        input: &Input,
-        needs_keyless: bool,
+    /// Scans an input, and sends its entries. The shipped files are in the folder `files`.
+    pub fn send_all(
+        mut self,
+        (input, plan): (&Input, &EntryPlan),
+        keeps_all_rows: bool,
+        files: &Path,
         rejects: Option<&Rejects>,
+        context: &Context,
     ) -> Result<Done> {
-        let pass = Pass { rejects, ..Pass::new(self.context, "dealing out") };
-        let may_match = |hash| self.filter.as_ref().is_none_or(|filter| filter.may_hold(hash));
-        let choose = |maker: &mut EntryMaker| maker.choose(needs_keyless, may_match);
-        let (scanned, empty_keys) = in_order(input, build, pass, choose, &self.hands, |hands, made, new| {
-            for ((_, entry), &row) in entries(made.padded(), made.len(), build.shape).zip(new.rows) {
-                let (key, hash) = (&entry.0[entry.key(build.shape).range()], new.keys.hashes[row as usize]);
-                self.send(hands, key, hash, &entry.0[..entry.size(build.shape)])?;
+        let filter = self.deal.filter.as_ref().filter(|_| self.side == Side::Right);
+        let filter = filter.map(|name| std::fs::read(files.join(name))).transpose();
+        let filter = filter.map_err(|error| broken("read the filter of left keys", error))?;
+        let filter = filter.as_deref().map(KeyFilter::from_bytes);
+        let (pass, shape) = (Pass { rejects, ..Pass::new(context, "shuffling") }, plan.shape());
+        let scan = EntryScan { filter: filter.as_ref(), keeps_all_rows, ..EntryScan::new(plan, pass) };
+        let counts = scan.run(input, |pending| {
+            let (new, encoded) = (pending.new, pending.encoded());
+            for ((_, entry), &row) in entries(encoded.padded(), encoded.len(), shape).zip(new.rows) {
+                let (key, hash) = (&entry.0[entry.key(shape).range()], new.keys.hashes[row as usize]);
+                self.send(key, hash, &entry.0[..entry.size(shape)])?;
             }
-            Ok(())
+            Ok(None)
         })?;
-        let Hands { outbox, hot_rows, .. } = self.hands.into_inner();
-        let mut done = Done { hot_rows, ..outbox.finish()? };
+        let mut done = Done { hot_rows: self.hot_rows, ..self.outbox.finish()? };
         match self.side {
-            Side::Left => (done.outcome.left.scanned, done.outcome.left.empty_keys) = (scanned, empty_keys),
-            Side::Right => (done.outcome.right, done.outcome.right_empty_keys) = (scanned, empty_keys),
+            Side::Left => {
+                (done.stats.left.scanned, done.stats.left.empty_keys) = (counts.scanned, counts.empty_keys)
+            }
+            Side::Right => {
+                (done.stats.right, done.stats.right_empty_keys) = (counts.scanned, counts.empty_keys)
+            }
         }
         Ok(done)
     }
 
     #[inline(always)]
-    fn send(&self, hands: &mut Hands, key: &[u8], hash: u64, entry: &[u8]) -> Result<()> {
+    fn send(&mut self, key: &[u8], hash: u64, entry: &[u8]) -> Result<()> {
         if key.is_empty() {
-            hands.next_for_keyless += 1;
-            return hands.outbox.add(hands.next_for_keyless % self.deal.hashed, entry);
+            self.next_for_keyless += 1;
+            return self.outbox.add(self.next_for_keyless % self.deal.hashed, entry);
         }
         let mut alike =
             self.hot[self.hot.partition_point(|hot| hot.0 < hash)..].iter().take_while(|hot| hot.0 == hash);
         let Some(&(_, index)) = alike.find(|&&(_, index)| self.deal.hot[index].key == key) else {
-            return hands.outbox.add(partition_of(hash, self.deal.hashed), entry);
+            return self.outbox.add(partition_of(hash, self.deal.hashed), entry);
         };
-        let (hot, before) = (&self.deal.hot[index], hands.hot_rows[index] as usize);
-        hands.hot_rows[index] += 1;
+        let (hot, sent) = (&self.deal.hot[index], &mut self.hot_rows[index][self.side as usize]);
+        *sent += 1;
         if hot.spread == self.side {
-            hands.outbox.add(hot.tasks.start + before % hot.tasks.len(), entry)
+            self.outbox.add(hot.tasks.start + (*sent - 1) as usize % hot.tasks.len(), entry)
         } else {
-            hot.tasks.clone().try_for_each(|partition| hands.outbox.add(partition, entry))
+            hot.tasks.clone().try_for_each(|partition| self.outbox.add(partition, entry))
         }
     }
 }

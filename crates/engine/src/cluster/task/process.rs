@@ -14,7 +14,7 @@ use keyjoin_storage::read::Listing;
 use keyjoin_storage::write::{Output, Target};
 use keyjoin_storage::{StoreOptions, Stores};
 
-use super::Assignment;
+use super::attempt::Assignment;
 use crate::Error;
 use crate::cluster::protocol::broken;
 

@@ -22,18 +22,16 @@ pub(super) struct ReadPlan {
 }
 
 impl ParquetFiles {
-    /// Notes which columns a plan reads, and returns the memory that their pages need. That is not worked out
-    /// if a whole row group takes no more than `ample`.
-    pub fn plan_reading(&self, columns: Vec<usize>, ample: u64, budget: &Budget) -> Result<u64> {
+    /// The memory for one page of each of some columns. Where a whole row group takes little of the budget, this
+    /// is not worth working out, and counts as nothing.
+    pub fn page_memory(&self, columns: &[usize], budget: &Budget) -> Result<u64> {
         let (part, (file, _)) = (&self.parts[self.largest.0], &self.largest.1);
-        let pages = match self.largest_group(&columns) {
-            Some((group, own, _)) if file.whole_memory(group, &own) > ample => {
-                file.page_memory(group, &own).map_err(|error| self.failure(part, error, budget))?
+        match self.largest_group(columns) {
+            Some((group, own, _)) if file.whole_memory(group, &own) > budget.table as u64 / 16 => {
+                file.page_memory(group, &own).map_err(|error| self.failure(part, error, budget))
             }
-            _ => 0,
-        };
-        *locked(&self.plan) = ReadPlan { columns, pages };
-        Ok(pages)
+            _ => Ok(0),
+        }
     }
 
     /// The limits for one reader whose slices are usually `usual_slice` bytes large.

@@ -43,10 +43,18 @@ pub(crate) struct ParquetFiles {
 
 pub(crate) struct ParquetInput {
     pub files: Arc<ParquetFiles>,
+    scan: ParquetScan,
+}
+
+/// What the scans of a Parquet input decode.
+#[derive(Clone, Default)]
+pub(super) struct ParquetScan {
     /// What batches hold, by column.
     forms: Vec<(usize, Form)>,
     /// The largest row group that is decoded whole, ahead of its turn. A larger one is streamed.
     whole_group: u64,
+    /// The memory for one page of each column.
+    page_bytes: u64,
 }
 
 /// A failed read stays an I/O error, so that a cluster tries the task again.
@@ -126,7 +134,7 @@ pub(super) fn open(listing: &Listing, context: &mut Context) -> Result<Opened> {
         named: true,
         sample: Sample { rows, bytes, longest_row: 0, complete: listing.parts.len() == 1, expansion },
         traits: Traits { description, ..Traits::default() },
-        source: Source::Parquet(ParquetInput { files, forms: Vec::new(), whole_group: 0 }),
+        source: Source::Parquet(ParquetInput { files, scan: ParquetScan::default() }),
     })
 }
 
@@ -218,18 +226,17 @@ impl Input {
         self.native_column(self.schema.own)
     }
 
-    /// Says which columns scans must give. If whole row groups of them fit, takes their memory from the budget.
-    pub fn keep_columns(&mut self, mut columns: Vec<usize>, budget: &mut Budget) {
+    /// Plans scans that give some columns. If whole row groups of those fit, this takes their memory from the budget.
+    pub(super) fn plan_parquet_scan(
+        &self,
+        mut columns: Vec<usize>,
+        page_bytes: u64,
+        budget: &mut Budget,
+    ) -> ParquetScan {
+        let Some(ParquetInput { files, .. }) = self.as_parquet() else { return ParquetScan::default() };
         let (own, first_native, location) = (self.schema.own, self.native_column(0), self.location_column());
-        columns.extend(
-            self.listing
-                .parts
-                .iter()
-                .take(1)
-                .flat_map(|part| self.repeated_partitions(part))
-                .map(|(column, _)| column),
-        );
-        let Source::Parquet(parquet) = &mut self.source else { return };
+        // A column that a folder's name gives too is always read, to check that the two agree.
+        columns.extend(self.repeated_partitions(&self.listing.parts[0]).map(|(column, _)| column));
         columns.sort_unstable();
         columns.dedup();
         let form = |column: usize| match column {
@@ -237,20 +244,32 @@ impl Input {
             _ if column == location => Some(Form::Location),
             _ => column.checked_sub(first_native).map(Form::Native),
         };
-        parquet.forms = columns.into_iter().filter_map(|column| Some((column, form(column)?))).collect();
-        let largest = parquet.files.largest_group(&parquet.decoded_columns());
-        let size = largest.map_or(0, |(group, own, _)| parquet.files.largest.1.0.whole_memory(group, &own));
+        let forms = columns.into_iter().filter_map(|column| Some((column, form(column)?))).collect();
+        let mut scan = ParquetScan { forms, whole_group: 0, page_bytes };
+        let largest = files.largest_group(&scan.decoded_columns());
+        let size = largest.map_or(0, |(group, own, _)| files.largest.1.0.whole_memory(group, &own));
         // One group for each thread is decoded ahead, while one or two are visited.
         let held = budget.threads + 2;
         let affordable = (budget.table / 4 / held) as u64;
-        parquet.whole_group = if size <= affordable { size.saturating_mul(2).min(affordable) } else { 0 };
+        scan.whole_group = if size <= affordable { size.saturating_mul(2).min(affordable) } else { 0 };
         // Under a very large limit, the memory for unplanned pages is more than the long record's share.
         budget.take((budget.for_unplanned() as usize).saturating_sub(2 * budget.written_record));
-        budget.take(parquet.whole_group as usize * held);
+        budget.take(scan.whole_group as usize * held);
+        scan
     }
 }
 
 impl ParquetInput {
+    pub(super) fn follow(&mut self, scan: ParquetScan) {
+        let mut columns = scan.decoded_columns();
+        columns.sort_unstable();
+        columns.dedup();
+        *locked(&self.files.plan) = ReadPlan { columns, pages: scan.page_bytes };
+        self.scan = scan;
+    }
+}
+
+impl ParquetScan {
     fn decoded_columns(&self) -> Vec<usize> {
         self.forms.iter().filter_map(|(_, form)| form.column()).collect()
     }

@@ -10,7 +10,7 @@ use keyjoin_storage::read::Part;
 
 use super::{ParquetInput, failure, ranged};
 use crate::context::Context;
-use crate::error::{Result, Stop, bad_data};
+use crate::error::{Result, Stop};
 use crate::input::{Input, Pass, Scanned, Stretch, Visit};
 use crate::parallel::{Permit, Semaphore, Ticket, locked, share};
 
@@ -101,7 +101,7 @@ impl ParquetInput {
             Form::Native(column) => Form::Native(order[column]),
             Form::Location => Form::Location,
         };
-        self.forms.iter().map(|&(column, form)| (column, own(form))).collect()
+        self.scan.forms.iter().map(|&(column, form)| (column, own(form))).collect()
     }
 
     pub(in crate::input) fn scan<S: Default + Send>(
@@ -121,7 +121,7 @@ impl ParquetInput {
             long_rows: &long_rows,
             parts: portion.parts.clone(),
             stretch: portion.stretch.as_ref(),
-            whole_group: if pass.glance.is_some() { 0 } else { self.whole_group },
+            whole_group: if pass.glance.is_some() { 0 } else { self.scan.whole_group },
             listed: Vec::new().into_iter(),
             started: VecDeque::new(),
             row: 0,
@@ -160,11 +160,7 @@ impl ParquetInput {
                 (*batch, *scratch) = Default::default();
             }
             match visited {
-                Err(Stop::Fault(fault)) => bad_data(format!(
-                    "{}: {}",
-                    place(fault.at),
-                    crate::problem::describe(&fault.problem, "UTF-8")
-                )),
+                Err(Stop::Fault(fault)) => Err(crate::problem::error_at(&place(fault.at), &fault.problem)),
                 visited => visited,
             }
         };

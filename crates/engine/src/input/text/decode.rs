@@ -59,15 +59,6 @@ pub(in crate::input) fn look(part: &Part, bytes: Bytes, len: usize) -> Result<(B
 }
 
 impl Text {
-    /// Bytes that are known to be UTF-8 and nothing else.
-    pub fn plain(bytes: Bytes) -> Self {
-        let body = match bytes {
-            Bytes::Ranged(ranged) => Body::Ranged(ranged, 0),
-            Bytes::Stream(stream) => Body::Stream(stream),
-        };
-        Self { head: Buffer::default(), complete: false, body, encoding: UTF_8, had_mark: false, codec: None }
-    }
-
     /// Opens a part's bytes. A byte-order mark overrules `encoding`.
     pub fn open(part: &Part, bytes: Bytes, encoding: &'static Encoding, budget: &Budget) -> Result<Self> {
         let failed = |error| part.read_error(error);

@@ -99,8 +99,7 @@ pub(in crate::input) fn open(
         warnings,
         ..Traits::default()
     };
-    let mut input =
-        TextInput { reader, encoding: Some(encoding), sampled: Batch::default(), sampled_part: index };
+    let mut input = TextInput { reader, encoding, sampled: Batch::default(), sampled_part: index };
     let mut sample = input.take_sample(part, text, context)?;
     sample.complete &= index + 1 == listing.parts.len();
     Ok(Opened { kind, names, named, sample, traits, source: Source::Text(Box::new(input)) })

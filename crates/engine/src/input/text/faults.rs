@@ -8,7 +8,7 @@ use keyjoin_storage::read::Part;
 use crate::Error;
 use crate::budget::Budget;
 use crate::error::Stop;
-use crate::problem::describe;
+use crate::problem::{self, describe};
 use crate::side::Side;
 use crate::words::{self, printable};
 
@@ -62,7 +62,8 @@ impl Place<'_> {
             Problem::Unwritable(_) => "; choose another format with --to".to_owned(),
             _ => String::new(),
         };
-        self.at(fault.at, &format!("{}{remedy}", describe(&fault.problem, self.encoding.name())))
+        let message = format!("{}{remedy}", describe(&fault.problem, self.encoding.name()));
+        problem::error(&fault.problem, self.at(fault.at, &message))
     }
 
     /// The error for a record at `at` that has passed the limit without ending.
@@ -74,11 +75,12 @@ impl Place<'_> {
         });
         let rule = "an eighth of --memory for one right input, at most 64 MiB";
         let memory = memory.unwrap_or_default();
-        self.at(at, &format!("the record is longer than the limit of {limit} ({rule}); {quotes}{memory}"))
+        let message = format!("the record is longer than the limit of {limit} ({rule}); {quotes}{memory}");
+        Error::Data(self.at(at, &message)).into()
     }
 
-    /// An error that shows the start of the line, or the text around `at` in a long one.
-    fn at(&self, at: usize, message: &str) -> Stop {
+    /// Adds the place to a message, with the start of the line, or the text around `at` if the line is long.
+    fn at(&self, at: usize, message: &str) -> String {
         const SHOWN: usize = 100;
         let at = at.min(self.text.len());
         let line_start = memchr::memrchr2(b'\n', b'\r', &self.text[..at]).map_or(0, |end| end + 1);
@@ -87,11 +89,10 @@ impl Place<'_> {
         let dots = |cut: bool| if cut { "…" } else { "" };
         let shown = printable(&String::from_utf8_lossy(&self.text[start..end]));
         let (name, line) = (self.part.name(), self.line_of(at));
-        Error::Data(format!(
+        format!(
             "{name}:{line}: {message}\n  {line} | {}{shown}{}",
             dots(start > line_start),
             dots(end < line_end)
-        ))
-        .into()
+        )
     }
 }

@@ -9,7 +9,6 @@ mod decode;
 mod delimited;
 mod detect;
 mod faults;
-mod joined;
 mod json;
 mod scan;
 mod stretch;
@@ -26,7 +25,6 @@ use keyjoin_storage::read::{Bytes, Part};
 use self::decode::Text;
 pub(super) use self::decode::look;
 pub(super) use self::detect::open;
-pub(super) use self::joined::open_joined;
 pub(crate) use self::json::add_names;
 pub(crate) use self::workbook::WorkbookCells;
 pub(super) use self::workbook::{WorkbookColumn, open_sheets, open_workbook, workbook_memory};
@@ -36,8 +34,7 @@ use crate::error::Result;
 
 pub(super) struct TextInput {
     reader: Box<dyn Reader>,
-    /// None for text of our own making, whose first bytes say nothing about it.
-    encoding: Option<&'static Encoding>,
+    encoding: &'static Encoding,
     /// The first records, and the part that they are from.
     pub sampled: Batch,
     pub sampled_part: usize,
@@ -67,10 +64,7 @@ struct Records {
 
 impl TextInput {
     fn text(&self, part: &Part, bytes: Bytes, context: &Context) -> Result<Text> {
-        match self.encoding {
-            Some(encoding) => Text::open(part, bytes, encoding, &context.budget),
-            None => Ok(Text::plain(bytes)),
-        }
+        Text::open(part, bytes, self.encoding, &context.budget)
     }
 
     /// Reads ahead from an offset `inside` a quoted cell, and says what is wrong with the cell's end: nothing if
@@ -106,10 +100,6 @@ impl TextInput {
         let part = &parts[self.sampled_part];
         let mut text = self.text(part, part.peek()?, context)?;
         if text.codec.is_some() { text.grow(part, 2 << 20) } else { Ok(()) }
-    }
-
-    pub fn is_joined(&self) -> bool {
-        self.encoding.is_none()
     }
 
     /// Scans by these names from now on.

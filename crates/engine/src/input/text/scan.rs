@@ -16,7 +16,7 @@ use super::faults::Place;
 use crate::context::Context;
 use crate::error::{Result, Stop};
 use crate::input::{Input, Pass, Scanned, Visit};
-use crate::parallel::{Ticket, Turn, Turnstile, locked, share, unlocked};
+use crate::parallel::{Sequencer, Ticket, Turn, locked, share, unlocked};
 use crate::problem::describe;
 
 /// What each chunk leaves for the next.
@@ -61,7 +61,7 @@ struct Scan<'a, F> {
     pass: Pass<'a>,
     /// The size of a chunk with its overlap.
     window: usize,
-    seam: Turnstile<Seam>,
+    seam: Sequencer<Seam>,
     /// The earliest batch in which quotes seem to have swallowed rows, with the file and line.
     swallowed_rows: Mutex<Option<(u64, (String, u64))>>,
     visit: F,
@@ -83,7 +83,7 @@ impl TextInput {
             text: self,
             pass,
             window: size + overlap,
-            seam: Turnstile::default(),
+            seam: Sequencer::default(),
             swallowed_rows: Mutex::default(),
             visit,
         };
@@ -99,19 +99,24 @@ impl TextInput {
         Ok(Scanned { swallowed_rows: unlocked(scan.swallowed_rows).map(|(_, place)| place), ..seam.scanned })
     }
 
-    /// Calls `look` on all the text, unparsed, in pieces that share `overlap` bytes.
+    /// Searches the text without parsing it, in pieces that share `overlap` bytes. Returns whether `is_found` has
+    /// held for any piece.
     pub fn search(
         &self,
         input: &Input,
         overlap: usize,
         context: &Context,
-        look: impl Fn(&[u8]) -> Result<()> + Sync,
-    ) -> Result<()> {
+        is_found: impl Fn(&[u8]) -> bool + Sync,
+    ) -> Result<bool> {
         let size = context.budget.chunk(0, 1.0);
         let mut chunks = Chunks::new(input, self, &input.portion, context, size, overlap);
-        let work =
-            |text: &mut Buffer, mut chunk: Chunk, _: Ticket| chunk.read(text).and_then(|()| look(text));
-        share(input.threads_for(size, context), |text| chunks.next(text), work).map(drop)
+        let work = |(text, found): &mut (Buffer, bool), mut chunk: Chunk, ticket: Ticket| {
+            chunk.read(text)?;
+            *found = is_found(text);
+            if *found { ticket.end_pool() } else { Ok(()) }
+        };
+        let threads = share(input.threads_for(size, context), |(text, _)| chunks.next(text), work)?;
+        Ok(threads.iter().any(|&(_, found)| found))
     }
 }
 
@@ -277,7 +282,7 @@ impl<F> Scan<'_, F> {
             *earliest = earliest.take().into_iter().chain([(batch_number, place)]).min();
         }
         if self.pass.glance.is_none() && self.input.watch.is_tripped_by(batch) {
-            return Err(Stop::NamesNeeded(self.input.side));
+            return Err(Stop::LateName(self.input.side));
         }
         batch.arrange(&chunk.of.origins);
         let place_of = |batch: &Batch, row: usize| {
@@ -299,7 +304,7 @@ impl<F> Scan<'_, F> {
 
     /// Text that keyjoin wrote itself, from a workbook or an earlier join, is quoted correctly.
     fn may_have_stray_quotes(&self) -> bool {
-        !self.text.is_joined() && self.input.findings.workbook_columns.is_none()
+        self.input.findings.workbook_columns.is_none()
     }
 
     fn place<'p>(&self, chunk: &'p Chunk, line: u64, text: &'p [u8]) -> Place<'p> {

@@ -20,19 +20,13 @@ pub struct DelimitedScanner {
     dialect: Dialect,
     width: usize,
     pad_rows: bool,
-    skips_blank_rows: bool,
     level: Level,
 }
 
 impl DelimitedScanner {
     /// A scanner for rows of `width` cells. With `pad_rows`, a shorter row gets empty cells.
     pub fn new(dialect: Dialect, width: usize, pad_rows: bool) -> Self {
-        Self { dialect, width, pad_rows, skips_blank_rows: true, level: Level::new() }
-    }
-
-    /// The same scanner for text in which a row of empty cells is a row like any other.
-    pub fn keeping_blank_rows(self) -> Self {
-        Self { skips_blank_rows: false, ..self }
+        Self { dialect, width, pad_rows, level: Level::new() }
     }
 
     /// If the separators already form a grid, as they do in most chunks, its stride and number of rows.
@@ -71,7 +65,7 @@ impl DelimitedScanner {
         let text = &batch.text[..window.end];
         for (row, next) in rows(text, starts) {
             let (cells, line) = (row.len() - 1, row[0] as usize..row[row.len() - 1] as usize - 1);
-            if self.skips_blank_rows && is_blank(&text[line.clone()], self.dialect) {
+            if is_blank(&text[line.clone()], self.dialect) {
                 scanned.skipped += 1;
             } else if cells == self.width || (cells < self.width && self.pad_rows) {
                 let grid = &mut batch.grid;

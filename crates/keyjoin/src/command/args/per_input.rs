@@ -26,7 +26,8 @@ fn read_args() -> Vec<Arg> {
         flag("no-quotes", "Quotes are plain text"),
         flag("pad-rows", "Give short rows empty cells"),
         value("sheet", "NAME", "A workbook's sheet [default: the first with data]"),
-        value("date-format", "F", "Keys that parse by this strftime format compare as dates"),
+        value("date-format", "F", "Keys in this strftime format, or in `iso`, compare as dates"),
+        value("time-zone", "ZONE", "The zone of keys that are times without one, such as UTC"),
         value("null", "TEXT", "This key is null too, such as \\N; may be repeated").allow_hyphen_values(true),
     ]
 }
@@ -60,6 +61,7 @@ pub fn read_values(matches: &ArgMatches, prefix: &str) -> ReadValues {
         pad_rows: matches.get_flag(&option("pad-rows")),
         sheet: values(matches, &option("sheet")),
         date_format: values(matches, &option("date-format")),
+        time_zone: values(matches, &option("time-zone")),
         null: values(matches, &option("null")),
     }
 }

@@ -32,7 +32,6 @@ pub(in crate::input) struct WorkbookColumn {
 
 impl Input {
     /// The type of a column's cells, or `None` if the input is not a workbook.
-    #[allow(dead_code)]
     pub fn workbook_cells(&self, column: usize) -> Option<WorkbookCells> {
         // A column that comes from a folder's name is text.
         Some(match self.findings.workbook_columns.as_ref()?.get(column) {

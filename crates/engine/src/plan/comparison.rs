@@ -1,0 +1,178 @@
+//! Settles how the columns of one part of a key are compared, from the options and the columns' types.
+
+use keyjoin_columnar::ValueType;
+use keyjoin_kernel::key::{DateFormat, KeyRules, TimeRules, Zone};
+
+use crate::error::{Result, usage};
+use crate::words::{printable, quoted};
+use crate::{KeyOptions, ReadOptions};
+
+/// The value of `--date-format` that stands for ISO 8601, which needs no format.
+pub(crate) const ISO_FORMAT: &str = "iso";
+
+/// A column whose values are compared with those of other columns.
+#[derive(Clone)]
+pub(super) struct ComparedColumn<'a> {
+    /// What messages call it.
+    pub name: String,
+    pub value_type: ValueType,
+    /// The options of the input that it comes from.
+    pub read: &'a ReadOptions,
+}
+
+impl ComparedColumn<'_> {
+    /// Whether its times have a zone once they have been read, if its type tells.
+    fn is_zoned(&self) -> Option<bool> {
+        let by_type = self.value_type.is_zoned().filter(|_| self.read.date_format.is_none())?;
+        Some(by_type || self.read.time_zone.is_some())
+    }
+}
+
+/// How some columns are compared with each other.
+#[derive(Clone, Copy)]
+pub(super) struct Comparison {
+    options: KeyOptions,
+    /// A typed number is compared with text, or with numbers that are spelled in another way.
+    has_numbers: bool,
+    /// Some column holds typed numbers that are not floats.
+    has_exact_numbers: bool,
+    has_times: bool,
+    is_zoned: Option<bool>,
+    /// Some column is binary, so all are compared byte for byte.
+    pub is_binary: bool,
+}
+
+impl Comparison {
+    /// Fails if one column's type has a zone and another's has none, since no two of their values could be equal.
+    pub fn new(columns: &[ComparedColumn], options: KeyOptions) -> Result<Self> {
+        let types = || columns.iter().map(|column| column.value_type);
+        let is_binary = types().any(|value_type| value_type == ValueType::Binary);
+        let by_value = !options.exact && !is_binary;
+        // Equal values of one type mostly have equal text already, and comparing that is faster.
+        let needs_parsing =
+            by_value && !types().all(|own| own == columns[0].value_type && own.has_one_spelling());
+        let zoned = |wanted| columns.iter().find(|column| by_value && column.is_zoned() == Some(wanted));
+        if let (Some(with), Some(without)) = (zoned(true), zoned(false)) {
+            return usage(format!(
+                "the times in {} have a zone and those in {} have none, so they cannot be compared; name the zone \
+                 of the latter, as in --time-zone UTC",
+                with.name, without.name
+            ));
+        }
+        let reads_times =
+            |column: &ComparedColumn| column.read.date_format.is_some() || column.read.time_zone.is_some();
+        Ok(Self {
+            options,
+            has_numbers: needs_parsing && types().any(ValueType::is_number),
+            has_exact_numbers: types().any(|own| own.is_number() && own.float_width().is_none()),
+            has_times: columns.iter().any(reads_times) || (needs_parsing && types().any(ValueType::is_time)),
+            is_zoned: [true, false].into_iter().find(|&wanted| zoned(wanted).is_some()),
+            is_binary,
+        })
+    }
+
+    /// The rules for one of the columns of a key that must be equal.
+    pub fn key_rules(&self, column: &ComparedColumn) -> Result<KeyRules> {
+        let KeyOptions { exact, ignore_case, numeric, match_empty } = self.options;
+        let literal =
+            KeyRules { exact: true, nulls: column.read.nulls.clone(), match_empty, ..KeyRules::default() };
+        // The user's options are checked even where they do not apply.
+        let mut times = time_rules(column.read)?;
+        if self.is_binary {
+            return Ok(literal);
+        }
+        // A column whose own type tells has been checked already.
+        times.must_be_zoned = self.is_zoned.filter(|_| column.is_zoned().is_none());
+        Ok(KeyRules {
+            exact,
+            ignore_case,
+            numeric: numeric || self.has_numbers,
+            float: column.value_type.float_width().filter(|_| self.has_exact_numbers),
+            times: self.has_times.then_some(times),
+            ..literal
+        })
+    }
+
+    /// The rules for a column that is compared by order.
+    pub fn ordinal_rules(&self, column: &ComparedColumn) -> Result<KeyRules> {
+        let ReadOptions { date_format, time_zone, nulls, .. } = column.read;
+        let times = (date_format.is_some() || time_zone.is_some()).then(|| time_rules(column.read));
+        Ok(KeyRules {
+            exact: self.options.exact,
+            nulls: nulls.clone(),
+            times: times.transpose()?,
+            ..KeyRules::default()
+        })
+    }
+}
+
+fn time_rules(read: &ReadOptions) -> Result<TimeRules> {
+    let format = read.date_format.as_deref().filter(|&format| format != ISO_FORMAT).map(|format| {
+        DateFormat::new(format).or_else(|why| {
+            let (format, why) = (quoted(format), printable(&why));
+            usage(format!("--date-format: {format} will not do, as {why}; try one like %d/%m/%Y"))
+        })
+    });
+    let zone = read.time_zone.as_deref().map(|name| match Zone::new(name) {
+        Some(zone) => Ok(zone),
+        None => {
+            usage(format!("--time-zone: {} is not a zone such as UTC, Europe/Oslo or +08:00", quoted(name)))
+        }
+    });
+    Ok(TimeRules { format: format.transpose()?, zone: zone.transpose()?, must_be_zoned: None })
+}
+
+#[cfg(test)]
+mod tests {
+    use keyjoin_kernel::key::FloatWidth;
+
+    use super::*;
+
+    /// Whether two values are equal as keys, if their columns have these types.
+    fn are_equal(options: KeyOptions, values: [(ValueType, &str); 2]) -> Result<bool> {
+        let read = ReadOptions::default();
+        let columns =
+            values.map(|(value_type, _)| ComparedColumn { name: "k".to_owned(), value_type, read: &read });
+        let comparison = Comparison::new(&columns, options)?;
+        let canonical = |side: usize| {
+            Ok::<_, crate::error::Stop>(
+                comparison.key_rules(&columns[side])?.canonical(values[side].1).to_vec(),
+            )
+        };
+        Ok(canonical(0)? == canonical(1)?)
+    }
+
+    #[test]
+    fn typed_keys_compare_by_value_unless_they_are_exact() {
+        use ValueType::*;
+        for values in [
+            [(Integer, "1"), (Float(FloatWidth::Double), "1.0")],
+            [(Decimal { scale: 2 }, "1.00"), (Decimal { scale: 1 }, "1.0")],
+            [(Integer, "7"), (Text, "007")],
+            [(Float(FloatWidth::Double), "-0.0"), (Float(FloatWidth::Double), "0.0")],
+            [(Date, "2026-01-02"), (Timestamp { zoned: false }, "2026-01-02T00:00:00")],
+            [(Timestamp { zoned: true }, "2026-01-02T09:00:00Z"), (Text, "2026-01-02 10:00+01")],
+        ] {
+            assert!(are_equal(KeyOptions::default(), values).unwrap(), "{values:?}");
+            assert!(
+                !are_equal(KeyOptions { exact: true, ..KeyOptions::default() }, values).unwrap(),
+                "{values:?}"
+            );
+        }
+        assert!(!are_equal(KeyOptions::default(), [(Text, "7"), (Text, "007")]).unwrap());
+    }
+
+    #[test]
+    fn no_option_relaxes_a_binary_key() {
+        let options = KeyOptions { ignore_case: true, numeric: true, ..KeyOptions::default() };
+        for [a, b] in [["a", "A"], ["07", "7"]] {
+            assert!(!are_equal(options, [(ValueType::Binary, a), (ValueType::Binary, b)]).unwrap());
+        }
+    }
+
+    #[test]
+    fn zoned_against_unzoned_is_refused() {
+        let values = [(ValueType::Timestamp { zoned: true }, ""), (ValueType::Date, "")];
+        assert!(are_equal(KeyOptions::default(), values).is_err());
+    }
+}
