@@ -1,4 +1,4 @@
-//! The delimited scanner, against itself on cut text and against the `csv` crate.
+//! Compares the delimited scanner with the `csv` crate, and with itself when the text is cut into chunks.
 #![no_main]
 
 use std::collections::BTreeMap;
@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
 });
 
-/// The values of the rows that are not blank; none if the text is malformed.
+/// The values of the rows that are not blank, or `None` if the text is malformed.
 fn reference(text: &[u8], dialect: Dialect) -> Option<Vec<Vec<Option<String>>>> {
     str::from_utf8(text).ok()?;
     let (mut rest, mut rows) = (text, Vec::new());
@@ -59,8 +59,8 @@ fn reference(text: &[u8], dialect: Dialect) -> Option<Vec<Vec<Option<String>>>> 
     Some(rows.into_iter().map(|row| row.into_iter().map(value).collect()).collect())
 }
 
-/// The first record without its delimiters' spaces, and its length with them. This is where bad quoting is
-/// found, since the `csv` crate forgives it.
+/// Returns the first record without the spaces that belong to its delimiters, and the record's original length. Returns
+/// `None` for bad quoting, which must be detected here because the `csv` crate accepts it.
 fn first_line(text: &[u8], dialect: Dialect) -> Option<(Vec<u8>, usize)> {
     let ends_cell =
         |at: usize| text.get(at).is_none_or(|byte| [b'\n', b'\r', dialect.delimiter.byte()].contains(byte));

@@ -1,4 +1,4 @@
-//! The JSON scanner, against itself on cut text and against `serde_json`.
+//! Compares the JSON scanner with `serde_json`, and with itself when the text is cut into chunks.
 #![no_main]
 
 use keyjoin_fuzz::{Reader, Row};
@@ -58,12 +58,12 @@ fn check(reader: &Reader, row: &Row, record: &str) {
     serde_json::from_str::<&RawValue>(row.json()).unwrap();
     match written.iter().map(|value| text_of(value.as_deref())).collect::<Result<Vec<_>, _>>() {
         Ok(texts) => row.assert_delimited(&texts),
-        // Half of a surrogate pair.
+        // A string holds half of a surrogate pair, which delimited output cannot represent.
         Err(_) => assert!(row.lines[..3].iter().all(|line| matches!(line, Err(Problem::Unwritable(_))))),
     }
 }
 
-/// The text of each record; none if the text is malformed.
+/// The text of each record, or `None` if the text is malformed.
 fn reference(text: &[u8], framing: Framing) -> Option<Vec<&str>> {
     let text = str::from_utf8(text).ok()?;
     let records: Result<Vec<&RawValue>, _> = match framing {
@@ -77,7 +77,7 @@ fn reference(text: &[u8], framing: Framing) -> Option<Vec<&str>> {
     records.ok()?.into_iter().map(|record| record.get().starts_with('{').then_some(record.get())).collect()
 }
 
-/// The values of the key's columns; none if one of them is there twice.
+/// The values of the key's columns, or `None` if the record has one of them twice.
 fn key_values<'a>(reader: &Reader, record: &'a str) -> Option<Vec<Option<&'a str>>> {
     let value = |column: &Column| match column.path {
         None => member(record, "a"),
@@ -86,7 +86,8 @@ fn key_values<'a>(reader: &Reader, record: &'a str) -> Option<Vec<Option<&'a str
     reader.key.iter().map(value).collect()
 }
 
-/// The member `name` of `value` as it is written, if that is an object and has it; none if it has two.
+/// The text of the member `name` of `value`. The result is `Some(None)` if `value` is not an object or lacks the
+/// member, and `None` if it has the member twice.
 fn member<'a>(value: &'a str, name: &str) -> Option<Option<&'a str>> {
     struct Named<'n>(&'n str);
 
@@ -115,7 +116,7 @@ fn member<'a>(value: &'a str, name: &str) -> Option<Option<&'a str>> {
     (values.len() < 2).then(|| values.first().copied())
 }
 
-/// A string's value, nothing for null, and anything else as it is written.
+/// Decodes a JSON string, and returns `None` for null. Any other value is returned as it is written.
 fn text_of(value: Option<&str>) -> serde_json::Result<Option<String>> {
     match value {
         None | Some("null") => Ok(None),

@@ -1,4 +1,4 @@
-//! What the targets share: reading a text through the kernel, and checking what comes out.
+//! The code that the fuzz targets share. It reads a text with the kernel and checks the results.
 
 use keyjoin_kernel::cell::{Delimiter, Dialect, Syntax};
 use keyjoin_kernel::key::{Hasher, KeyReader, KeyRules, Keys, PART_END};
@@ -25,17 +25,17 @@ pub struct Reader<'a> {
     pub lenient: bool,
 }
 
-/// What the kernel makes of one record.
+/// The kernel's results for one record.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Row {
     pub offset: usize,
     pub key: Vec<u8>,
     hash: u64,
-    /// Its line in each of [`TARGETS`].
+    /// The record as an output line in each syntax of [`TARGETS`].
     pub lines: [Result<Vec<u8>, Problem>; 4],
 }
 
-/// What the kernel makes of a text.
+/// The kernel's results for a whole text.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Table {
     pub rows: Vec<Row>,
@@ -45,12 +45,13 @@ pub struct Table {
 }
 
 impl Reader<'_> {
-    /// Reads `text` whole, and checks that it reads the same when it comes `step` bytes at a time and a batch
-    /// may end after `enough`.
+    /// Reads `text` in one chunk. It also checks that the result is the same when the text arrives `step` bytes at a
+    /// time, and a batch may end after `enough` bytes.
     pub fn read(&self, text: &[u8], step: usize, enough: usize) -> Result<Table, Problem> {
         let whole = self.read_in_steps(text, text.len(), text.len());
         let cut = self.read_in_steps(text, step, enough);
-        // Of two faults in one batch, the encoding or the syntax is blamed before a key.
+        // If one batch has two faults, an encoding or syntax error is reported before an error in a key. So the error
+        // may depend on where the text is cut.
         let is_blamed_by_batch = |result: &Result<Table, Problem>| {
             matches!(result, Err(Problem::NotUtf8 | Problem::RepeatedMember(_)))
         };
@@ -74,7 +75,7 @@ impl Reader<'_> {
             let (first, last) = (from == 0, to == text.len());
             let window = Window { start: 0, end: to - from, enough, first, last, lenient: self.lenient };
             let scanned = self.scanner.scan(&mut batch, window).map_err(|fault| fault.problem)?;
-            // Only the lines before a later record matter, and a last line may be given an end.
+            // The line count matters only if a record follows. At the end of the text, the scanner may add a line end.
             if from + scanned.end < text.len() {
                 assert_eq!(scanned.lines, count_lines(&text[from..from + scanned.end]));
             }
@@ -138,14 +139,14 @@ impl Reader<'_> {
 pub fn read_csv(text: &[u8], dialect: Dialect) -> Vec<Vec<String>> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(dialect.delimiter.byte()).quoting(dialect.quoting);
-    // The blank line keeps it from dropping a byte-order mark.
+    // The leading blank line keeps the `csv` crate from dropping a byte-order mark.
     let text = [b"\n", text].concat();
     let records = builder.from_reader(&text[..]).into_records();
     records.map(|record| record.unwrap().iter().map(str::to_owned).collect()).collect()
 }
 
 impl Row {
-    /// Checks that its lines in the delimited formats hold these values, where `None` is null.
+    /// Checks that the row's lines in the delimited formats hold these values. `None` stands for null.
     pub fn assert_delimited(&self, values: &[Option<String>]) {
         for (target, line) in TARGETS.iter().zip(&self.lines) {
             let Syntax::Delimited(dialect) = *target else { continue };
@@ -165,7 +166,7 @@ impl Row {
         }
     }
 
-    /// Its line in JSON, whose members are named by their columns' numbers.
+    /// The row's line in JSON. Each member is named by the index of its column.
     pub fn json(&self) -> &str {
         let line = str::from_utf8(self.lines[3].as_ref().unwrap()).unwrap();
         assert_eq!(line.find(['\n', '\r']), Some(line.len() - 1), "{line:?}");

@@ -1,4 +1,5 @@
-//! The seam between formats and the join: a chunk of text, and where its records and cells are.
+//! A batch is a chunk of text with the positions of its records and cells. Every input format produces batches, and the
+//! join reads nothing else.
 
 use crate::cell::{Dialect, Syntax, Value};
 use crate::scan::json;
@@ -7,13 +8,13 @@ use crate::{Buffer, Fault, Problem, Span, Text};
 /// A column of a table, or a value nested in one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
-    /// The column of exactly that name, if the table has one. It wins over `path`.
+    /// The index of the column that has exactly the requested name, if there is one. It takes priority over `path`.
     pub index: Option<usize>,
     /// Where to look inside a JSON value.
     pub path: Option<Path>,
 }
 
-/// A way into nested JSON objects.
+/// The path to a value inside nested JSON objects, such as `address.city`.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Path {
     /// The column that holds the outermost object.
@@ -23,7 +24,7 @@ pub struct Path {
 }
 
 impl Column {
-    /// The top-level columns that its value may come from.
+    /// The top-level columns that this column's value may come from.
     pub fn sources(&self) -> impl Iterator<Item = usize> {
         self.index.into_iter().chain(self.path.as_ref().map(|path| path.head))
     }
@@ -40,24 +41,25 @@ impl From<usize> for Column {
 pub enum Origin {
     /// The file's own column with this index.
     Own(usize),
-    /// One value, as JSON text, for the whole file.
+    /// The same value, as JSON text, for every row of the file.
     Constant(Vec<u8>),
 }
 
-/// An [`Origin`] within a batch.
+/// An [`Origin`] whose constant has been copied into a batch's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Located {
     Own(usize),
     Constant(Span),
 }
 
-/// Records that all have the same cells, one separator byte apart.
+/// The positions of the cells in delimited text. All rows have the same number of cells, and one separator byte follows
+/// each cell.
 #[derive(Debug, Default)]
 pub(crate) struct Grid {
-    /// Cell `c` of row `r` starts at `starts[r * stride + c]`, and its separator is just before the next.
+    /// Cell `c` of row `r` starts at `starts[r * stride + c]`. It ends one byte before the next start in this list.
     pub starts: Vec<u32>,
     pub stride: usize,
-    /// Some row was short, and its missing cells have no separators in the text.
+    /// Some row had too few cells. The empty cells that were added to it have no separators in the text.
     pub padded: bool,
     /// Some unquoted cell holds a quote.
     pub stray_quotes: bool,
@@ -70,7 +72,7 @@ impl Grid {
         run(&self.starts, row * self.stride + first, row * self.stride + last)
     }
 
-    /// Text that holds all these rows, and any between them.
+    /// The span from the start of the earliest of these rows to the end of the latest, with all rows in between.
     #[inline(always)]
     pub fn around(&self, rows: &[u32]) -> Span {
         let (first, last) =
@@ -79,7 +81,7 @@ impl Grid {
         run(&self.starts, first as usize * self.stride, after - 1)
     }
 
-    /// Replaces `runs` with the same [`Self::run`] of each of some rows.
+    /// Replaces `runs` with the [`Self::run`] from cell `first` to cell `last` of each of these rows.
     #[inline(always)]
     pub fn runs(
         &self,
@@ -92,10 +94,10 @@ impl Grid {
         self.fill_runs(rows, first, last, runs);
     }
 
-    /// The same for a slice that has a place for each row.
+    /// Like [`Self::runs`], but fills a slice that already has one element for each row.
     #[inline(always)]
     pub fn fill_runs(&self, rows: impl Iterator<Item = usize>, first: usize, last: usize, runs: &mut [Span]) {
-        // With both slices of one length, one check of a row's index serves for both.
+        // Both slices get the same length, so that the compiler needs only one bounds check for each row.
         let ends = self.starts.get(last + 1..).unwrap_or_default();
         let (starts, stride) = (&self.starts[first.min(self.starts.len())..][..ends.len()], self.stride);
         for (span, row) in runs.iter_mut().zip(rows) {
@@ -113,9 +115,9 @@ fn run(starts: &[u32], first: usize, last: usize) -> Span {
 /// One member of a JSON record.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Member {
-    /// Its column, or [`Member::UNKNOWN`].
+    /// The index of the member's column, or [`Member::UNKNOWN`].
     pub column: u32,
-    /// Where what leads up to its value starts: a brace or a comma, and its name.
+    /// Where the member's *lead* starts. The lead is the text before the value, such as `{"id":` or `, "name": `.
     pub lead: u32,
     pub value: Span,
 }
@@ -124,10 +126,10 @@ impl Member {
     pub const UNKNOWN: u32 = u32::MAX;
 }
 
-/// Records that each name their own members.
+/// The positions of JSON records and of their members. Each record may have different members, in any order.
 #[derive(Debug, Default)]
 pub(crate) struct Objects {
-    /// Each record from brace to brace, and its range of `members`.
+    /// For each record, its text from brace to brace, and the range of its members in `members`.
     pub records: Vec<(Span, Span)>,
     pub members: Vec<Member>,
     /// Some member's name is not in the scanner's list.
@@ -143,7 +145,7 @@ impl Objects {
     }
 }
 
-/// Which of a batch's fields say where its cells are.
+/// Says which field of a batch holds the positions of its cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum HeldIn {
     #[default]
@@ -152,20 +154,20 @@ pub(crate) enum HeldIn {
     Columns,
 }
 
-/// The columns of a batch that holds entries.
+/// The column indexes in a batch whose rows are entries.
 pub(crate) const ENTRY_KEY: usize = 0;
 pub(crate) const ENTRY_ORDINALS: usize = 1;
 pub(crate) const FIRST_PIECE: usize = 2;
 
-/// A chunk of text with its records found. It is reused from chunk to chunk.
+/// A chunk of text, with the positions of its records and cells. One batch is reused for many chunks.
 #[derive(Debug, Default)]
 pub struct Batch {
-    /// The chunk, and after it whatever is derived from it.
+    /// The chunk, followed by any text that has been derived from it, such as canonical keys.
     pub text: Buffer,
     pub(crate) syntax: Syntax,
     pub(crate) rows: usize,
     pub(crate) held_in: HeldIn,
-    /// Its rows have crossed a shuffle, so their canonical keys and ordinals are among its columns.
+    /// The rows come from a shuffle, so the batch's columns already hold their canonical keys and ordinals.
     pub(crate) has_ready_keys: bool,
     pub(crate) grid: Grid,
     pub(crate) objects: Objects,
@@ -173,10 +175,10 @@ pub struct Batch {
     columns: Vec<(Syntax, Vec<Span>)>,
     /// Columns that have been computed from the others, such as the keys of later joins.
     derived: Vec<Vec<Span>>,
-    /// What scanners work on: the offsets of separators, and JSON's bitmaps.
+    /// Working memory that scanners reuse: the offsets of separators in delimited text, and the bitmaps for JSON.
     pub(crate) spare: Vec<u32>,
     pub(crate) bitmaps: Vec<[u8; 8]>,
-    /// Empty when the file's columns are the table's.
+    /// Where each of the table's columns is in this batch. It is empty if the file has the same columns as the table.
     located: Vec<Located>,
 }
 
@@ -199,31 +201,31 @@ impl Batch {
     pub fn start_columns(&mut self, rows: usize) {
         self.reset(Syntax::Raw, HeldIn::Columns);
         self.rows = rows;
-        // So that no cell can be taken for [`Span::NULL`].
+        // The text starts with one unused byte. Otherwise an empty cell at offset 0 would equal [`Span::NULL`].
         self.text.clear();
         self.text.push(0);
     }
 
-    /// The text to append a column's cells to, and the list of where they are. Columns that nothing reads may
-    /// be left out.
+    /// Returns the text to which a column's cells are appended, and the list for their spans. The caller may skip
+    /// columns that nothing reads.
     pub fn column_mut(&mut self, index: usize, syntax: Syntax) -> (&mut Buffer, &mut Vec<Span>) {
         self.columns.resize_with(self.columns.len().max(index + 1), Default::default);
         self.columns[index].0 = syntax;
         (&mut self.text, &mut self.columns[index].1)
     }
 
-    /// Where the cells of derived column number `index` are, for the code that computes them.
+    /// The spans of the cells of derived column number `index`, for the code that computes them.
     pub(crate) fn derived_mut(&mut self, index: usize) -> &mut Vec<Span> {
         self.derived.resize_with(self.derived.len().max(index + 1), Vec::new);
         &mut self.derived[index]
     }
 
-    /// Where the cells of derived column number `index` are.
+    /// The spans of the cells of derived column number `index`.
     pub(crate) fn derived(&self, index: usize) -> &[Span] {
         &self.derived[index]
     }
 
-    /// Says where each of the table's columns is, for a file whose own columns differ from the table's.
+    /// Records where each of the table's columns comes from, for a file whose columns differ from the table's.
     pub fn arrange(&mut self, origins: &[Origin]) {
         for origin in origins {
             self.located.push(match origin {
@@ -241,7 +243,7 @@ impl Batch {
         self.located.get(column).copied().unwrap_or(Located::Own(column))
     }
 
-    /// Where a record starts in the text; for one that is not text, its row.
+    /// The offset in the text at which a record starts. For a columnar format, it is the index of the row instead.
     pub fn offset(&self, row: usize) -> usize {
         match self.held_in {
             HeldIn::Grid => self.grid.starts[row * self.grid.stride] as usize,
@@ -250,7 +252,7 @@ impl Batch {
         }
     }
 
-    /// How the cells of `column` are written.
+    /// The syntax in which the cells of `column` are written.
     #[inline(always)]
     pub(crate) fn syntax_of(&self, column: &Column) -> Syntax {
         match column.index.map(|index| self.locate(index)) {
@@ -264,7 +266,7 @@ impl Batch {
         if self.held_in == HeldIn::Columns { self.columns[index].0 } else { self.syntax }
     }
 
-    /// The text of a grid's cell, without a space that belongs to the delimiter.
+    /// The span of a cell in the grid. If the delimiter includes a space, as in `a, b`, that space is left out.
     #[inline(always)]
     pub(crate) fn grid_cell(&self, row: usize, index: usize) -> Span {
         let cell = self.grid.run(row, index, index);
@@ -283,7 +285,7 @@ impl Batch {
         }
     }
 
-    /// The value of a column among one record's members.
+    /// Finds the value of column `index` among one record's members. It is an error if the member occurs twice.
     #[inline(always)]
     fn member(&self, members: &[Member], index: usize) -> Result<Span, Fault> {
         let mut found = Span::NULL;
@@ -298,7 +300,8 @@ impl Batch {
         Ok(found)
     }
 
-    /// Fills `cells` with one own column of some rows, in a batch that is not JSON records.
+    /// Fills `cells` with the cells that these rows have in the file's own column `index`. The batch must not hold JSON
+    /// records.
     #[inline(always)]
     pub(crate) fn own_cells(&self, rows: impl Iterator<Item = usize>, index: usize, cells: &mut [Span]) {
         if self.held_in == HeldIn::Columns {
@@ -369,7 +372,7 @@ impl Batch {
         Ok(())
     }
 
-    /// The value of one cell. `scratch` holds it if it has escapes.
+    /// Decodes one cell. If the cell has escapes, its value is written to `scratch`.
     #[inline]
     pub fn value<'a>(
         &'a self,
@@ -383,12 +386,12 @@ impl Batch {
         })
     }
 
-    /// Whether any record has a value, be it null, for a JSON column.
+    /// Whether any JSON record has a member for this column. A member whose value is `null` counts.
     pub fn has_member(&self, column: &Column) -> bool {
         (0..self.rows).any(|row| self.cell(row, column) != Ok(Span::NULL))
     }
 
-    /// The names, with repeats and in order, of JSON members that the scanner did not know.
+    /// The names of the JSON members that the scanner did not know, in the order of the text. Names may repeat.
     pub fn unknown_names(&self) -> impl Iterator<Item = String> {
         let members = if self.objects.has_unknown { &self.objects.members[..] } else { &[] };
         let unknown = members.iter().filter(|member| member.column == Member::UNKNOWN);

@@ -1,8 +1,11 @@
-//! Bytes followed by slack, so that a short run can be read or copied as one fixed-size block.
+//! Byte buffers with padding after their contents.
+//!
+//! A *padded slice* has at least [`PADDING`] more bytes after its contents. A short run of bytes in it can therefore be
+//! read or copied as one block of a fixed size, which is faster than handling its exact length.
 
 use std::ops::{Deref, Range};
 
-/// How far past its end a padded slice may be read or written.
+/// How many bytes may be read or written after the contents of a padded slice.
 pub const PADDING: usize = 64;
 
 /// A run of bytes in some buffer.
@@ -15,8 +18,8 @@ pub struct Span {
 }
 
 impl Span {
-    /// No value: a member that a JSON record lacks, or a null of a columnar format. No value of those starts a
-    /// text and is empty.
+    /// Stands for a missing value: a member that a JSON record lacks, or a null in a columnar format. It cannot be
+    /// confused with a real value, because those formats never have an empty value at offset 0.
     pub const NULL: Self = Self { start: 0, len: 0 };
 
     /// The span from `start` up to `end`.
@@ -32,7 +35,7 @@ impl Span {
     }
 }
 
-/// A growable run of bytes that is always followed by [`PADDING`] more of no meaning.
+/// A growable run of bytes that is always followed by at least [`PADDING`] bytes with arbitrary values.
 #[derive(Clone, Debug)]
 pub struct Buffer {
     bytes: Vec<u8>,
@@ -88,7 +91,7 @@ impl Buffer {
         &self.bytes
     }
 
-    /// The same, to write to.
+    /// The bytes with their padding, for writing.
     #[inline(always)]
     pub fn padded_mut(&mut self) -> &mut [u8] {
         &mut self.bytes
@@ -107,14 +110,14 @@ impl Buffer {
         }
     }
 
-    /// Sets the length. Bytes gained hold whatever was there before.
+    /// Sets the length. If the buffer becomes longer, the new bytes have arbitrary values.
     #[inline(always)]
     pub fn set_len(&mut self, len: usize) {
         self.make_room(len);
         self.len = len;
     }
 
-    /// Makes sure that the first `len` bytes and their padding exist.
+    /// Makes sure that there is memory for `len` bytes and their padding. The length does not change.
     #[inline(always)]
     pub(crate) fn make_room(&mut self, len: usize) {
         if len + PADDING > self.bytes.len() {
@@ -124,7 +127,7 @@ impl Buffer {
 
     #[cold]
     fn grow(&mut self, len: usize) {
-        // `Vec` doubles its capacity, but only what is filled here becomes resident.
+        // `Vec` doubles its capacity, but only the part that is zeroed here becomes resident.
         self.bytes.resize(len + PADDING + len.min(4096), 0);
     }
 
@@ -146,7 +149,7 @@ impl Buffer {
     #[inline(always)]
     pub fn extend(&mut self, bytes: &[u8]) {
         let target = self.append(bytes.len());
-        // Two blocks that may overlap copy a short run without a call.
+        // A short slice is copied as two fixed-size blocks, which may overlap. That avoids a call of `memcpy`.
         match bytes.len() {
             len @ 4..8 => {
                 [0, len - 4].into_iter().for_each(|at| target[at..at + 4].copy_from_slice(&bytes[at..at + 4]))
@@ -185,12 +188,15 @@ impl Buffer {
     }
 }
 
-/// Copies `span` of `source` to `target[at..]`, and returns where it ends. Both slices are padded: a short
-/// run goes in whole blocks, which costs no call and no branch on its exact length.
+/// Copies `span` of `source` to `target[at..]`, and returns the offset in `target` where the copy ends.
+///
+/// Both slices must be padded. A short span is copied in whole blocks, which needs no call of `memcpy` and no branch on
+/// the exact length.
 #[inline(always)]
 pub fn copy_padded(target: &mut [u8], at: usize, source: &[u8], span: Span) -> usize {
     let (from, len) = (span.start as usize, span.len as usize);
-    // Were these the arms of one choice, the compiler would merge them into one call of `memcpy`.
+    // The copies are nested on purpose. If they were the arms of one `match`, the compiler would merge them into one
+    // call of `memcpy`.
     target[at..at + 32].copy_from_slice(&source[from..from + 32]);
     if len > 32 {
         target[at + 32..at + 64].copy_from_slice(&source[from + 32..from + 64]);
@@ -201,15 +207,16 @@ pub fn copy_padded(target: &mut [u8], at: usize, source: &[u8], span: Span) -> u
     at + len
 }
 
-/// Copies runs of similar lengths, each in blocks wide enough for the longest so far. Unlike a choice by each
-/// run's own length, that choice is nearly always the same, and so is predicted.
+/// Copies spans of similar lengths. It chooses the width of each copy from the longest span so far, and not from the
+/// current span. That choice rarely changes, so the processor predicts its branches well.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Copier {
     longest: u32,
 }
 
 impl Copier {
-    /// Copies `span` of `source` to `target[at..]`, perhaps with bytes after it, and returns where it ends.
+    /// Copies `span` of `source` to `target[at..]`, and returns the offset in `target` where the copy ends. Bytes after
+    /// that offset may be overwritten too.
     #[inline(always)]
     pub fn copy(&mut self, target: &mut [u8], at: usize, source: &[u8], span: Span) -> usize {
         #[inline(always)]
@@ -219,7 +226,7 @@ impl Copier {
         self.longest = self.longest.max(span.len);
         let (target, source, len) = (&mut target[at..], &source[span.start as usize..], span.len as usize);
         let room = target.len().min(source.len());
-        // Nested for the same reason as in `copy_padded`.
+        // The copies are nested for the same reason as in `copy_padded`.
         block::<32>(target, source, 0);
         if self.longest > 32 {
             block::<32>(target, source, 32);
@@ -249,7 +256,7 @@ pub(crate) fn block<const N: usize>(padded: &[u8], at: usize) -> &[u8; N] {
     padded[at..at + N].try_into().expect("the range is N long")
 }
 
-/// The first `len` (at most 16) bytes at `at` in a padded slice, as one number.
+/// Reads `len` bytes (at most 16) at `at` in a padded slice as one number, whose other bytes are zero.
 #[inline(always)]
 pub(crate) fn short_run(padded: &[u8], at: usize, len: usize) -> u128 {
     static MASKS: [u128; 32] = {
@@ -273,7 +280,7 @@ pub(crate) fn same_bytes(a: &[u8], in_a: Span, b: &[u8], in_b: Span) -> bool {
     } else if len <= 16 {
         short_run(a, in_a.start as usize, len) == short_run(b, in_b.start as usize, len)
     } else if len <= 48 {
-        // Three blocks cover it, and may overlap.
+        // Three blocks of 16 bytes cover the span: at its start, in its middle and at its end. They may overlap.
         let differ = |at: usize| {
             u128::from_ne_bytes(*block(a, in_a.start as usize + at))
                 ^ u128::from_ne_bytes(*block(b, in_b.start as usize + at))

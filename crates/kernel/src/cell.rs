@@ -1,4 +1,4 @@
-//! How one value is written in each format: from a cell's text to its value, and back.
+//! Converts between the text of a cell and its value, in each format.
 
 pub use crate::delimiter::Delimiter;
 use crate::{Buffer, Problem, Span, Text, escape};
@@ -8,7 +8,7 @@ use crate::{Buffer, Problem, Span, Text, escape};
 pub struct Dialect {
     /// The character between cells.
     pub delimiter: Delimiter,
-    /// A space after the delimiter is part of it.
+    /// A space that follows the delimiter belongs to the delimiter, as in `a, b`.
     pub spaced: bool,
     /// Cells may be quoted as in RFC 4180.
     pub quoting: bool,
@@ -27,7 +27,7 @@ impl Dialect {
         Self { delimiter, spaced: false, quoting: false, nulls: true }
     }
 
-    /// A cell that follows a delimiter, without the delimiter's space.
+    /// Removes the delimiter's space, if there is one, from the start of a cell that follows a delimiter.
     #[inline(always)]
     pub(crate) fn unspaced(self, text: &[u8], cell: Span) -> Span {
         let space = u32::from(self.spaced && text[cell.range()].starts_with(b" "));
@@ -43,25 +43,26 @@ pub enum Syntax {
     /// As JSON values.
     #[default]
     Json,
-    /// In a batch: as the text itself.
+    /// As the value itself, without quotes or escapes. Only batches use this syntax.
     Raw,
-    /// In a batch: as bytes that only the output's format understands.
+    /// As bytes that only the output format understands. Only batches use this syntax.
     Native,
-    /// As output that is not text has them: each after its length. See [`unpack`].
+    /// As a length followed by the bytes. Output formats that are not text receive their cells this way. See
+    /// [`unpack`].
     Packed,
 }
 
-/// The bytes of a packed cell's length.
+/// The size in bytes of the length that precedes a packed cell.
 pub const PACKED_LENGTH: usize = 4;
 
-/// The length of a packed null.
+/// The length that marks a packed cell as null.
 const PACKED_NULL: u32 = u32::MAX;
 
 /// The bit of a packed length that marks [`Syntax::Native`] bytes.
 pub const PACKED_NATIVE: u32 = 1 << 31;
 
-/// Reads the packed cell at `at` and sets `next` past it. Returns its bytes and whether they are native, or none
-/// for a null.
+/// Reads the packed cell at `at`, and sets `next` to the offset after it. Returns the span of the cell's bytes and
+/// whether they are native, or `None` for a null.
 #[inline(always)]
 pub fn unpack(rows: &[u8], at: usize, next: &mut usize) -> Option<(Span, bool)> {
     let len = u32::from_le_bytes(*crate::buffer::block(rows, at));
@@ -71,7 +72,7 @@ pub fn unpack(rows: &[u8], at: usize, next: &mut usize) -> Option<(Span, bool)> 
     cell.map(|cell| (cell, len & PACKED_NATIVE != 0))
 }
 
-/// Where each is among packed cells that are all text.
+/// Returns the span of each string in a sequence of packed cells. No cell may be null or native.
 #[inline(always)]
 pub fn plain_strings(packed: &[u8]) -> impl Iterator<Item = Span> {
     let mut at = 0;
@@ -88,16 +89,16 @@ const HIVE_NULL: &[u8] = b"\\N";
 /// What a cell holds.
 #[derive(Clone, Copy, Debug)]
 pub enum Value<'a> {
-    /// Null, or a JSON member that is not there.
+    /// Null, or a member that a JSON record lacks.
     Null,
-    /// A string. A JSON escape of half a surrogate pair leaves bytes that are not UTF-8.
+    /// A string. It is not valid UTF-8 if it comes from JSON that escapes only half of a surrogate pair.
     Text(Text<'a>),
     /// A JSON number, boolean, array or object, as written.
     Json(Text<'a>),
 }
 
 impl Syntax {
-    /// The value of a cell that a scanner has accepted. `scratch` holds it if it had escapes.
+    /// Decodes a cell that a scanner has accepted. If the cell has escapes, its value is written to `scratch`.
     #[inline(always)]
     pub fn decode<'a>(self, cell: Text<'a>, scratch: &'a mut Buffer) -> Value<'a> {
         match (self, cell.bytes()) {
@@ -112,7 +113,7 @@ impl Syntax {
         }
     }
 
-    /// A size that `value` does not exceed as a cell, and comes close to.
+    /// A close upper bound on the size of `value` when it is written as a cell.
     pub(crate) fn encoded_size(self, value: Value) -> usize {
         let (Value::Text(text) | Value::Json(text)) = value else { return 4 };
         let growth = |byte: &u8| match (self, value, byte) {

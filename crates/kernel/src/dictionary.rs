@@ -1,4 +1,4 @@
-//! Numbers distinct strings, many at a time so that their cache misses overlap.
+//! Gives each distinct string a number. Strings are looked up many at a time, so that their cache misses overlap.
 
 use crate::buffer::{block, same_bytes};
 use crate::cell::{PACKED_LENGTH, plain_strings};
@@ -6,37 +6,38 @@ use crate::key::Hasher;
 use crate::prefetch::prefetch;
 use crate::{Buffer, Span};
 
-/// How many values ahead their text is asked for. Their slots are asked for twice as early.
+/// How many lookups ahead a stored string is prefetched. Its slot is prefetched twice as far ahead.
 const AHEAD: usize = 16;
 const FIELD_BITS: u32 = 24;
 
-/// Strings that each start within the first 16 MiB of them all.
+/// A set of distinct strings, numbered from 0. Each string must start within the first 16 MiB of the stored text.
 pub struct Dictionary {
     hasher: Hasher,
     packed: Buffer,
     len: usize,
-    /// `a hash's top 16 bits | a number (24) | where its string starts (24)`, or zero. Half at least are free.
+    /// Each slot is `top 16 bits of the hash | the string's number (24 bits) | the string's offset (24 bits)`, or zero
+    /// if it is free. At least half of the slots are free.
     slots: Vec<u64>,
 }
 
 impl Dictionary {
-    /// An empty dictionary with room for so many strings.
+    /// Creates an empty dictionary with room for `capacity` strings.
     pub fn new(capacity: usize, hasher: Hasher) -> Self {
         let slots = vec![0; (2 * capacity).max(64).next_power_of_two()];
         Self { hasher, packed: Buffer::default(), len: 0, slots }
     }
 
-    /// The strings in the order of their numbers, each after its length.
+    /// The strings as packed cells, in the order of their numbers.
     pub fn packed(&self) -> &Buffer {
         &self.packed
     }
 
-    /// How many they are.
+    /// The number of distinct strings.
     pub fn count(&self) -> usize {
         self.len
     }
 
-    /// The number of each of some strings that follow their lengths. New ones get the next numbers.
+    /// Returns the number of each string in a sequence of packed cells. A new string gets the next unused number.
     pub fn number(&mut self, packed: &Buffer) -> Vec<u32> {
         let (text, mut strings) = (packed.padded(), plain_strings(packed));
         let (mut numbers, mut step) = (Vec::new(), Vec::new());

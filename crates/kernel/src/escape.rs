@@ -1,11 +1,11 @@
-//! The quotes of delimited text and the escapes of JSON, in both directions.
+//! Reads and writes the quotes of delimited text and the escapes of JSON.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use crate::text::BLOCK;
 use crate::{Buffer, Text};
 
-/// The value of a quoted cell's inside.
+/// Decodes the text between a cell's quotes, in which `""` stands for `"`.
 #[inline(always)]
 pub(crate) fn undouble_quotes<'a>(inner: Text<'a>, scratch: &'a mut Buffer) -> Text<'a> {
     if !inner.has_any([b'"']) {
@@ -28,8 +28,8 @@ pub(crate) fn extend_quoted(out: &mut Buffer, text: Text) {
     out.push(b'"');
 }
 
-/// The value of a valid JSON string's inside. Half a surrogate pair is written as if it were a character: that is
-/// not UTF-8, and equals no other text.
+/// Decodes the text between the quotes of a valid JSON string. Half of a surrogate pair is encoded as if it were a
+/// character. The result is then not valid UTF-8, so it cannot equal any valid text.
 #[inline(always)]
 pub(crate) fn unescape<'a>(inner: Text<'a>, scratch: &'a mut Buffer) -> Text<'a> {
     if !inner.has_any([b'\\']) {
@@ -40,8 +40,8 @@ pub(crate) fn unescape<'a>(inner: Text<'a>, scratch: &'a mut Buffer) -> Text<'a>
     (&*scratch).into()
 }
 
-/// Writes what the escape at the start of `text` stands for. Escaped characters come in runs, so it goes on
-/// through those while it has room.
+/// Decodes the escape at the start of `text` into `room`. Returns how many bytes it has read and written. `\uXXXX`
+/// escapes often follow each other, so it decodes as many of those as fit.
 #[inline(always)]
 fn read_escapes(text: &[u8], room: &mut [u8; BLOCK]) -> (usize, usize) {
     if text[1] != b'u' {
@@ -75,14 +75,15 @@ static UNESCAPED: [u8; 256] = {
     meanings
 };
 
-/// The number that four valid hexadecimal digits spell.
+/// The value of four valid hexadecimal digits.
 #[inline(always)]
 fn code_unit(digits: [u8; 4]) -> u32 {
-    // Letters have bit 6 set, and their low bits count from 1.
+    // A letter has bit 6 set, and its low four bits are 1 for `a`, 2 for `b` and so on. Adding 9 gives its value.
     digits.iter().fold(0, |unit, &digit| unit << 4 | u32::from((digit & 0xf) + 9 * (digit >> 6)))
 }
 
-/// What a `\uXXXX` stands for, given the text after it, and the length of the one or two escapes that spell it.
+/// Returns the code point of a `\uXXXX` escape whose value is `unit`, and the escape's length. If the text `after` it
+/// completes a surrogate pair, the result covers both escapes.
 #[inline(always)]
 fn code_point(unit: u32, after: &[u8]) -> (u32, usize) {
     if (0xd800..0xdc00).contains(&unit)
@@ -94,7 +95,7 @@ fn code_point(unit: u32, after: &[u8]) -> (u32, usize) {
     (unit, 6)
 }
 
-/// Writes a character, or half a surrogate pair as if it were one, and returns its length.
+/// Writes a code point in UTF-8 and returns its length. Half of a surrogate pair is encoded like a character.
 #[inline(always)]
 fn write_utf8(point: u32, out: &mut [u8]) -> usize {
     match char::from_u32(point) {
@@ -136,7 +137,8 @@ pub fn extend_string<'a>(out: &mut Buffer, text: impl Into<Text<'a>>) {
     out.push(b'"');
 }
 
-/// Appends valid JSON without its line breaks and indentation. No string holds a raw line break.
+/// Appends valid JSON without its line breaks and indentation. This cannot change a string, because line breaks in JSON
+/// strings are always escaped.
 pub(crate) fn extend_on_one_line(out: &mut Buffer, mut json: &[u8]) {
     while let Some(end) = memchr::memchr2(b'\n', b'\r', json) {
         out.extend(&json[..end]);

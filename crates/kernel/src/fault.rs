@@ -1,4 +1,4 @@
-//! What can be wrong with a record, and the limits on one.
+//! The problems that a record can have, and the limits on a record's width and depth.
 
 use crate::key::OrdinalKind;
 
@@ -11,7 +11,7 @@ pub const MAX_DEPTH: usize = 200;
 /// A problem, and where in a batch's text it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
-    /// An offset on the line to blame.
+    /// An offset within the line that the error message should name.
     pub at: usize,
     /// What is wrong.
     pub problem: Problem,
@@ -20,43 +20,43 @@ pub struct Fault {
 /// What is wrong with a record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Problem {
-    /// It has another number of cells than the table has columns.
+    /// The record has more or fewer cells than the table has columns.
     Ragged {
-        /// The cells found.
+        /// The number of cells in the record.
         cells: usize,
-        /// The table's width.
+        /// The number of columns in the table.
         width: usize,
     },
     /// A quoted cell is still open at the end of the input.
     UnclosedQuote,
     /// A closing quote is followed by something other than a delimiter or a line end.
     TextAfterQuote,
-    /// Its bytes are not UTF-8.
+    /// The record is not valid UTF-8.
     NotUtf8,
-    /// It has more than [`MAX_COLUMNS`] cells or members.
+    /// The record has more than [`MAX_COLUMNS`] cells or members.
     TooManyColumns,
-    /// It is not JSON; the text says what was expected.
+    /// The record is not valid JSON. The text says what was expected.
     InvalidJson(&'static str),
-    /// It nests deeper than [`MAX_DEPTH`].
+    /// The record nests deeper than [`MAX_DEPTH`].
     TooDeep,
-    /// A JSON object holds this member twice, and one value is needed.
+    /// A JSON object has this member twice, and the join needs a single value for it.
     RepeatedMember(String),
-    /// The output format cannot hold one of its values; the text says what is in the way.
+    /// The output format cannot represent one of the record's values. The text names the cause, such as "a line break".
     Unwritable(&'static str),
-    /// Its escapes in the output format make it larger than there is room for.
+    /// The escapes that the output format needs would make the record longer than the limit.
     TooLongWritten,
-    /// Its key is a time with a zone and the other side's times have none, or the other way round.
+    /// The record's key is a time with a zone while the other side's times have none, or the other way round.
     ZoneMismatch {
         /// The key.
         value: String,
         /// Whether this key is the one that has a zone.
         zoned: bool,
     },
-    /// Its as-of value is neither a number nor a time.
+    /// The record's ordinal, such as its as-of value, is neither a number nor a time.
     NotATime(String),
-    /// Its as-of value is a number with too many digits.
+    /// The record's ordinal is a number with too many digits.
     TimeOutOfRange(String),
-    /// Its as-of value cannot be compared with the first.
+    /// The record's ordinal is of another kind than the first one that was read, so they cannot be compared.
     MixedTimes {
         /// The value.
         value: String,

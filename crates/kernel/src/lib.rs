@@ -1,8 +1,11 @@
-//! The inner loops of a join, over bytes in memory. Nothing here knows of files, threads or options.
+//! The inner loops of a join. They work on bytes in memory, and know nothing of files, threads or options.
 //!
-//! A [`scan::Scanner`] finds the records of a chunk of text and leaves them in a [`Batch`]. [`key`] gives
-//! each record a canonical key and a hash, and [`render`] its pieces of an output row. The right side's
-//! keys and pieces go into a [`table`]; the left side probes it, and [`splice`] copies the pieces together.
+//! A [`scan::Scanner`] finds the records in a chunk of text and stores their positions in a [`Batch`]. [`key`] gives
+//! each record a canonical key and a hash. [`render`] writes the record's *pieces*, which are the parts of an output
+//! row that come from that record.
+//!
+//! The keys and pieces of the build side go into a hash [`table`]. A [`matcher`] looks up the rows of the probe side in
+//! that table, and [`splice`] copies the pieces of matching rows together into output rows.
 
 mod batch;
 mod buffer;

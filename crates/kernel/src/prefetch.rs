@@ -1,17 +1,17 @@
-//! The cache hint that lets a batch of probes wait for memory together. The kernel's only `unsafe`.
+//! Prefetches memory, so that the cache misses of many probes overlap. This is the kernel's only `unsafe` code.
 #![allow(unsafe_code)]
 
-/// How many rows ahead memory is asked for. A row takes a few nanoseconds, and a server's memory up to 200.
+/// How many rows ahead memory is prefetched. A row takes a few nanoseconds, and a cache miss on a server up to 200.
 pub(crate) const AHEAD: usize = 96;
-/// Entries of fewer bytes stay in the cache, where asking ahead only costs.
+/// If a table's entries take fewer bytes than this, they stay in the cache, and prefetching would only waste time.
 pub(crate) const CACHED_BYTES: usize = 256 << 10;
 
-/// Asks for the cache line of `items[index]`. An index out of range is harmless.
+/// Prefetches the cache line of `items[index]`. An index out of range is harmless.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], index: usize) {
     let address = items.as_ptr().wrapping_add(index);
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults and changes no memory, whatever the address; all x86-64 has SSE.
+    // SAFETY: a prefetch never faults and changes no memory, whatever the address. Every x86-64 processor has SSE.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }

@@ -1,4 +1,7 @@
-//! Writing output rows: a left piece, a right piece, and so on, each one copy.
+//! Writes output rows by copying rendered pieces together.
+//!
+//! A row alternates between the pieces of a left (probe) row and those of a right (build) entry: left piece 0, right
+//! piece 0, left piece 1, and so on. Each piece takes one copy.
 
 use std::hint::select_unpredictable;
 
@@ -11,18 +14,18 @@ use crate::render::Rendered;
 use crate::table::{Entry, EntryShape};
 use crate::{Batch, Buffer, PADDING, Span, copy_padded};
 
-/// The width of a copy that moves a piece's own bytes and no more. Other widths move a whole block, which takes
-/// no call and no branch on the piece's length.
+/// The copy width that means "exactly the length of the piece". Every other width copies a whole block of that size,
+/// which needs no call of `memcpy` and no branch on the piece's length.
 const EXACT: usize = usize::MAX;
 
-/// What a row needs beyond its pieces.
+/// What must be added to a row's pieces, or changed in them, to make a valid output row.
 #[derive(Clone, Debug)]
 pub struct RowFrame {
     /// Every JSON member is written after a comma, and the row's first comma becomes its opening brace.
     braces: bool,
-    /// The length of a row that holds nothing but its end.
+    /// The length of a row that consists only of its ending, such as a line break.
     bare_len: usize,
-    /// What such a row is written as instead.
+    /// The text that is written in place of such a row, such as `{}` and a line break in JSON.
     empty_row: Vec<u8>,
     /// If rows are written as entries for the next join of a chain, this says for each pair of a left and a right
     /// piece whether it ends one of the entry's pieces. Otherwise it is empty.
@@ -34,7 +37,7 @@ impl RowFrame {
     pub fn new(syntax: Syntax, row_end: &[u8]) -> Self {
         let opening: &[u8] = match syntax {
             Syntax::Json => b"{",
-            // A lone empty cell would be a blank line, which readers pass over.
+            // A row with one empty cell would be a blank line, which readers skip. So that cell is quoted.
             Syntax::Delimited(dialect) if dialect.quoting => b"\"\"",
             _ => b"",
         };
@@ -53,25 +56,27 @@ impl RowFrame {
     }
 }
 
-/// One piece of each left row.
+/// The piece with one particular index, for every left row.
 #[derive(Clone, Copy)]
 struct Pieces<'a> {
     source: &'a [u8],
     spans: &'a [Span],
 }
 
-/// Joins rendered left rows with entries.
+/// Combines rendered left rows with right entries into output rows.
 pub struct Splicer<'a> {
     left: Vec<Pieces<'a>>,
     frame: &'a RowFrame,
-    /// The longest left and right piece that has been pushed. Copies are as wide as those need.
+    /// The lengths of the longest left piece and the longest right piece that [`Self::push`] has seen. They decide the
+    /// widths of the copies in [`Self::splice`].
     longest: [u32; 2],
     /// The size of the header of each row, if rows are written as entries.
     entry_header: usize,
 }
 
 impl<'a> Splicer<'a> {
-    /// A splicer of rows with these left pieces, each followed by an entry's piece of the same index.
+    /// Creates a splicer for the left pieces in `rendered`. In the output, each left piece is followed by the entry's
+    /// piece with the same index.
     pub fn new(batch: &'a Batch, rendered: &'a [Rendered], frame: &'a RowFrame) -> Self {
         let pieces =
             |rendered: &'a Rendered| Pieces { source: rendered.source(batch), spans: &rendered.spans };
@@ -79,9 +84,12 @@ impl<'a> Splicer<'a> {
         Self { left: rendered.iter().map(pieces).collect(), frame, longest: [0; 2], entry_header }
     }
 
-    /// Appends the matches from `from` on, each row with its one entry in `entries` or else with `blank`, and
-    /// returns the match that is next. It stops at a row with several entries, and at any other that is for
-    /// [`Self::push`]: one with a longer piece than any so far, or for which `out` must grow or pass `full` bytes.
+    /// Appends one output row for each pair, starting at index `from`. Returns the index of the first pair that it has
+    /// not written. A row that has no match is combined with the entry `blank`.
+    ///
+    /// This is the fast path. It stops at a row that matches a list of entries, and at a row that needs [`Self::push`]:
+    /// one that is empty, has a piece too long for the current copy widths, or would make `out` grow or exceed `full`
+    /// bytes.
     pub fn splice(
         &self,
         pairs: MatchPairs,
@@ -146,7 +154,8 @@ impl<'a> Splicer<'a> {
         }
     }
 
-    /// Appends one row with one entry, unless it has more than `full` bytes.
+    /// Appends the output row for one left row and one entry. If that row has more than `full` bytes, nothing is
+    /// appended and the result is false.
     #[inline]
     pub fn push(&mut self, row: usize, entry: Entry, out: &mut Buffer, full: usize) -> bool {
         if !self.frame.ends_piece.is_empty() {
@@ -170,7 +179,7 @@ impl<'a> Splicer<'a> {
         size <= full.max(self.frame.bare_len)
     }
 
-    /// A row that is too long to be worth copying, as the slices that make it up.
+    /// Returns the slices that make up an output row. This is for a row that is too long to be worth copying.
     pub fn slices<'e>(&self, row: usize, entry: Entry<'e>) -> Vec<&'e [u8]>
     where
         'a: 'e,
@@ -209,10 +218,10 @@ impl SpliceLoop<'_> {
         }
     }
 
-    /// A function of its own for each pair of widths, so that its loop has the registers to itself.
+    /// Each pair of widths gets a function that is not inlined, so that its loop can use all the registers.
     #[inline(never)]
     fn with_widths<S: Simd, const LEFT: usize, const RIGHT: usize>(self, simd: S, out: &mut Buffer) -> usize {
-        // A number of pieces known when compiling unrolls the loop over them.
+        // When the number of pieces is known at compile time, the loop over them is unrolled.
         simd.vectorize(
             #[inline(always)]
             || match *self.left {
@@ -233,7 +242,7 @@ impl SpliceLoop<'_> {
         let room_at_first = room.len();
         while let Some(&this) = found.get(next) {
             if let Some(later) = ahead.get(next) {
-                // The copy of a piece reads a whole block, after the entry's header and key.
+                // Prefetch all that the copy will read: the entry's header and key, and then a whole block.
                 let reach = if RIGHT == EXACT { 128 } else { RIGHT } + 32;
                 for line in 0..=reach.div_ceil(64) {
                     prefetch(entries, later.offset().wrapping_add((64 * line).min(reach - 1)));
@@ -258,7 +267,8 @@ impl SpliceLoop<'_> {
     }
 }
 
-/// Writes a row at the start of `out`, and returns its size; none if a copy does not fit.
+/// Writes a row at the start of `out` and returns its size. Returns `None` if a piece is longer than its copy width, or
+/// if a copy would pass the end of a slice.
 #[inline(always)]
 fn write_row<const LEFT: usize, const RIGHT: usize>(
     left: &[Pieces],

@@ -1,4 +1,4 @@
-//! Short text that is searched and rewritten a block at a time.
+//! Searches and rewrites short texts with SIMD, one block of bytes at a time.
 
 use std::ops::Deref;
 
@@ -8,7 +8,7 @@ use crate::{Buffer, Span};
 
 pub(crate) const BLOCK: usize = 32;
 
-/// Some text. Bytes of no meaning may follow it, which let its end be read as a whole block.
+/// A text that may be followed by padding. With padding, its last bytes can be read as a whole block without a copy.
 #[derive(Clone, Copy, Debug)]
 pub struct Text<'a> {
     with_slack: &'a [u8],
@@ -28,7 +28,7 @@ impl<'a> Text<'a> {
         &self.with_slack[..self.len]
     }
 
-    /// What is between its first byte and its last.
+    /// The text without its first and last byte, such as the inside of a quoted cell.
     #[inline(always)]
     pub(crate) fn inside(self) -> Self {
         Self { with_slack: &self.with_slack[1..], len: self.len - 2 }
@@ -48,7 +48,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// Whether it has a `special` byte.
+    /// Whether the text has a byte that `special` selects.
     #[inline(always)]
     fn has<S: Simd>(self, simd: S, special: impl Fn(u8x32<S>) -> mask8x32<S>) -> bool {
         let mut at = 0;
@@ -62,7 +62,7 @@ impl<'a> Text<'a> {
         at < self.len
     }
 
-    /// Whether it has any of these bytes.
+    /// Whether the text has any of these bytes.
     #[inline(always)]
     pub(crate) fn has_any<const N: usize>(self, wanted: [u8; N]) -> bool {
         dispatch!(Level::baseline(), simd => self.has(simd, |bytes| {
@@ -70,7 +70,7 @@ impl<'a> Text<'a> {
         }))
     }
 
-    /// Appends it as it is.
+    /// Appends the text to `out` unchanged.
     #[inline(always)]
     pub(crate) fn append_to(self, out: &mut Buffer) {
         match self.with_slack.first_chunk::<BLOCK>().filter(|_| self.len <= BLOCK) {
@@ -83,8 +83,8 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// Appends it, but has `replace` rewrite the text at each `special` byte. That is given the text from there on
-    /// and some room, and returns how many bytes it has read and written.
+    /// Appends the text to `out`, and calls `replace` at each byte that `special` selects. `replace` receives the text
+    /// from that byte on, and room for its output. It returns how many bytes it has read and how many it has written.
     #[inline(always)]
     pub(crate) fn rewrite<S: Simd>(
         self,

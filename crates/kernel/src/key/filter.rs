@@ -1,19 +1,20 @@
-//! A Bloom filter of keys, which spares a huge right side the rows that a small left cannot match.
+//! A Bloom filter of keys. When the left side is small and the right side is huge, a filter of the left keys drops most
+//! of the right rows that cannot match.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// A set of hashes that may claim to hold a few more than it was given.
+/// A set of hashes that has a few false positives, but no false negatives.
 pub struct KeyFilter {
     words: Vec<AtomicU64>,
 }
 
 impl KeyFilter {
-    /// A filter of about `bytes`. Two bytes a key let one other key in two hundred through.
+    /// Creates a filter of about `bytes` bytes. With two bytes for each key, about 1 in 200 other keys passes it.
     pub fn new(bytes: usize) -> Self {
         Self { words: (0..bytes / 8 + 1).map(|_| AtomicU64::new(0)).collect() }
     }
 
-    /// The filter as bytes, for another process that has the same hash.
+    /// Serialises the filter for another process, which must use the same hash function.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.words.iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).collect()
     }
@@ -23,7 +24,7 @@ impl KeyFilter {
         Self { words: bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word).into()).collect() }
     }
 
-    /// A key's bits all lie in one word, so a test reads memory once.
+    /// Returns the word for a hash, and its bits in that word. They are all in one word, so a lookup reads memory once.
     #[inline(always)]
     fn bits(&self, hash: u64) -> (&AtomicU64, u64) {
         let word = (u128::from(hash) * self.words.len() as u128) >> 64;
@@ -40,7 +41,7 @@ impl KeyFilter {
         word.fetch_or(bits, Relaxed);
     }
 
-    /// False if the hash was never added.
+    /// Whether the hash may have been added. If this is false, it certainly was not.
     #[inline]
     pub fn may_hold(&self, hash: u64) -> bool {
         let (word, bits) = self.bits(hash);

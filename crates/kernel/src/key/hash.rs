@@ -5,7 +5,7 @@ use rapidhash::v3::{RapidSecrets, rapidhash_v3_nano_inline};
 use crate::Span;
 use crate::buffer::short_run;
 
-/// A seeded hash that is the same on every machine. Whoever does not know the seed cannot choose keys that
+/// A seeded hash function that gives the same results on every machine. Without the seed, nobody can choose keys that
 /// collide.
 #[derive(Clone, Copy)]
 pub struct Hasher {
@@ -15,19 +15,19 @@ pub struct Hasher {
 }
 
 impl Hasher {
-    /// The hash for a seed.
+    /// Creates the hash function for a seed.
     pub fn new(seed: u64) -> Self {
         let secrets = RapidSecrets::seed(seed);
         let short = [0, 1, 2, 3].map(|index| rapidhash_v3_nano_inline::<true, false>(&[index], &secrets));
         Self { secrets, short, mask: u64::MAX }
     }
 
-    /// A hash under which all keys collide, to test that results never depend on the hash.
+    /// A hash function under which all keys collide. Tests use it to check that results never depend on the hash.
     pub fn constant() -> Self {
         Self { mask: 0, ..Self::new(0) }
     }
 
-    /// Another hash, unrelated to this one, for keys that this one has put together.
+    /// Returns an independent hash function, to separate keys that this one has put in the same partition.
     pub fn next(&self) -> Self {
         Self { mask: self.mask, ..Self::new(self.short[0]) }
     }
@@ -36,7 +36,8 @@ impl Hasher {
     #[inline(always)]
     pub fn hash(&self, padded: &[u8], key: Span) -> u64 {
         let hash = if key.len <= 16 {
-            // rapidhash's mixing, but fed by one masked load where rapidhash branches on the length.
+            // This mixes like rapidhash, but reads the key with one masked load, where rapidhash branches on the
+            // length.
             let bytes = short_run(padded, key.start as usize, key.len as usize);
             let mixed = fold(bytes as u64 ^ self.short[0], (bytes >> 64) as u64 ^ self.short[1]);
             fold(mixed ^ self.short[2], u64::from(key.len) ^ self.short[3])
@@ -53,8 +54,8 @@ fn fold(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
-/// Which of `count` partitions a hash belongs to. It uses bits that a table does not, so that one
-/// partition's keys still spread over a whole table.
+/// Which of `count` partitions a hash belongs to. This uses bits of the hash that the hash table does not use, so the
+/// keys of one partition still spread over a whole table.
 #[inline(always)]
 pub fn partition_of(hash: u64, count: usize) -> usize {
     (((hash >> 32 & 0xff_ffff) * count as u64) >> 24) as usize

@@ -1,8 +1,9 @@
-//! Decimal numbers, exactly: never through a float.
+//! Parses and writes decimal numbers exactly, without the rounding of floating-point arithmetic.
 
 use crate::Buffer;
 
-/// A number's parts as written. Its value is the digits of `whole` and `fraction`, times ten to `exponent`.
+/// A parsed number. Its value is the digits of `whole` and `fraction`, read as one integer, times ten to the power of
+/// `exponent`. For example, `1.25` has the digits 125 and the exponent -2.
 pub(super) struct Number<'a> {
     negative: bool,
     whole: &'a [u8],
@@ -10,7 +11,8 @@ pub(super) struct Number<'a> {
     exponent: i128,
 }
 
-/// Up to this many trailing zeros are written out, so that a usual integer is its own canonical form.
+/// The canonical form writes out up to this many trailing zeros, and uses an exponent for more. So an ordinary integer,
+/// such as `1000`, is its own canonical form.
 const WRITTEN_ZEROS: i128 = 32;
 
 /// How many decimal places [`Number::fixed`] keeps.
@@ -26,7 +28,8 @@ pub enum FloatWidth {
 }
 
 impl FloatWidth {
-    /// Appends the canonical form of the exact value of the whole float that `shortest` spells.
+    /// Appends the canonical form of a float's exact value. The float must be an integer, and `shortest` is its
+    /// shortest spelling. For example, the single `1073741800` is exactly 1073741824.
     #[cold]
     pub(super) fn write_exact(self, shortest: &[u8], out: &mut Buffer) {
         let text = String::from_utf8_lossy(shortest);
@@ -108,7 +111,7 @@ impl<'a> Number<'a> {
         self.exponent >= 0 && whole_digits >= if width == FloatWidth::Double { 16 } else { 8 }
     }
 
-    /// The value times ten to [`FIXED_PLACES`], if that is a whole number that fits.
+    /// The value times ten to the power of [`FIXED_PLACES`], if that is an integer that fits in an `i128`.
     pub fn fixed(&self) -> Option<i128> {
         let mut digits = self.whole.iter().chain(self.fraction);
         let value = digits
@@ -122,7 +125,8 @@ impl<'a> Number<'a> {
     }
 }
 
-/// The usual spelling of a canonical number that has a fraction, for a message; any other text as it is.
+/// Rewrites a canonical number that has a fraction for use in a message: `125e-2` becomes `1.25`. Any other text is
+/// returned unchanged.
 pub(super) fn as_decimal(canonical: &str) -> String {
     let parts = canonical.split_once("e-").filter(|_| Number::parse(canonical.as_bytes()).is_some());
     match parts.and_then(|(digits, places)| Some((digits, places.parse::<usize>().ok()?))) {

@@ -1,4 +1,4 @@
-//! Tells the cells that are trimmed and in NFC already, as most are, without decoding them.
+//! Recognises cells that are already trimmed and in NFC, without decoding them. Most cells are, and need no cleaning.
 
 use fearless_simd::{mask8x32, prelude::*, u8x32};
 
@@ -11,11 +11,11 @@ const DELETE: u8 = 0x7f;
 
 #[derive(Clone, Copy)]
 pub(super) struct PlainCells {
-    /// The byte that opens a quoted cell, or one that UTF-8 never holds.
+    /// The byte that opens a quoted cell. If the syntax has no quotes, it is 0xff, which never occurs in UTF-8.
     quote: u8,
     /// The byte that makes a cell's value differ from its text.
     escape: u8,
-    /// The first byte of an unquoted null, or one that UTF-8 never holds.
+    /// The first byte of an unquoted null, or 0xff if the syntax has no such null.
     null: u8,
 }
 
@@ -33,7 +33,7 @@ impl PlainCells {
         }
     }
 
-    /// How many of the first cells are their own cleaned values, as one look at each shows.
+    /// Counts the cells at the start of `cells` that one SIMD comparison shows to be clean and unquoted.
     #[inline(always)]
     pub fn count_bare<S: Simd>(self, simd: S, text: &[u8], cells: &[Span]) -> usize {
         for (index, cell) in cells.iter().enumerate() {
@@ -46,7 +46,8 @@ impl PlainCells {
         cells.len()
     }
 
-    /// Where a cell of a padded `text` holds its cleaned value, if it surely does.
+    /// Returns the span of a cell's cleaned value within the padded `text`. Returns `None` if the cell may need
+    /// cleaning.
     #[inline(always)]
     pub fn as_clean<S: Simd>(self, simd: S, text: &[u8], cell: Span) -> Option<Span> {
         let first = text[cell.start as usize];
@@ -55,7 +56,7 @@ impl PlainCells {
         }
         let key = if first == self.quote { Span { start: cell.start + 1, len: cell.len - 2 } } else { cell };
         let bytes = u8x32::from_slice(simd, block::<32>(text, key.start as usize));
-        // ASCII without spaces is the commonest case, and takes one look.
+        // ASCII without spaces is the commonest case, and one block is enough to recognise it.
         let unusual = (is_not_graphic(bytes) | bytes.simd_eq(self.escape)).to_bitmask();
         if (unusual as u32).trailing_zeros() >= key.len {
             return Some(key);
@@ -73,14 +74,16 @@ impl PlainCells {
     }
 }
 
-/// White space, control characters, and all beyond ASCII.
+/// Selects white space, control characters, and all bytes that are not ASCII.
 #[inline(always)]
 fn is_not_graphic<S: Simd>(bytes: u8x32<S>) -> mask8x32<S> {
     (bytes - b'!').simd_ge(DELETE - b'!')
 }
 
-/// The bytes of UTF-8 that start no white space beyond ASCII's, and no character that NFC changes or combines
-/// with the one before, given the byte after each. That is nearly all of most scripts.
+/// Selects the bytes of UTF-8 text that give no reason to clean it. `next` holds the byte that follows each byte.
+///
+/// A selected byte does not start white space outside ASCII, or a character that NFC changes or combines with the
+/// previous one. This covers nearly all characters of most scripts.
 #[inline(always)]
 fn is_settled<S: Simd>(bytes: u8x32<S>, next: u8x32<S>) -> mask8x32<S> {
     #[inline(always)]

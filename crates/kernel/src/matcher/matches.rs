@@ -30,7 +30,7 @@ impl Match {
         (self.0 < Self::LIST).then_some(self.0 as usize)
     }
 
-    /// The same without the check, for loops that must not branch. It is meaningless for other matches.
+    /// Like [`Self::as_one`] without the check, for loops that must not branch. For other matches it is meaningless.
     #[inline(always)]
     pub(crate) fn offset(self) -> usize {
         self.0 as usize

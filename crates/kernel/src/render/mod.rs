@@ -1,4 +1,5 @@
-//! A record's pieces of an output row. A piece that the input already spells right is not copied.
+//! Renders a record's pieces of an output row. If the input already has a piece in the output's syntax, the piece
+//! refers to that text and nothing is copied.
 
 mod rows;
 mod steps;
@@ -15,26 +16,27 @@ use crate::batch::{HeldIn, Located};
 use crate::cell::Syntax;
 use crate::{Batch, Buffer, Column, Fault, Span};
 
-/// Something to write for each record. A label is what precedes a value in JSON: `,"name":`.
+/// One thing to write for each record. A *label* is the text that precedes a value in JSON, such as `,"name":`.
 #[derive(Clone, Debug)]
 pub enum Item {
-    /// Neighbouring columns, in any output but JSON.
+    /// A range of adjacent columns. JSON output does not use this item.
     Columns(Range<usize>),
-    /// One cell after its label. In JSON, neither is written for an absent member.
+    /// A label and one cell. From JSON to JSON, neither is written if the record lacks the member.
     Cell(Buffer, Column),
-    /// The cell of the batch's derived column with this number, as it is. It must be a piece's only item.
+    /// The cell of the batch's derived column with this number, unchanged. It must be a piece's only item.
     Derived(usize),
     /// The same bytes for every record.
     Constant(Buffer),
-    /// After a label, a JSON object made of cells, each after its own text, and then the closing text.
+    /// A JSON object that is built from cells. The fields are the object's label, each cell with the text that precedes
+    /// it, and the text that closes the object.
     Nested(Buffer, Vec<(Buffer, Column)>, Buffer),
-    /// A JSON record's members in its own order, for each column that has a label here.
+    /// The members of a JSON record, in the record's own order. The list has a label for each column to write.
     Members(Vec<Option<Buffer>>),
-    /// A JSON record as it is, but for its closing brace.
+    /// A JSON record unchanged, but without its closing brace.
     Record,
 }
 
-/// An unbroken part of an output row that comes from one record.
+/// Describes a contiguous part of an output row that comes from one record.
 #[derive(Clone, Debug, Default)]
 pub struct Piece {
     /// Bytes that precede the items. Only a table entry's pieces have any.
@@ -48,7 +50,7 @@ pub struct Piece {
 }
 
 impl Piece {
-    /// The columns that it reads of a batch that is held in columns.
+    /// The columns that this piece reads from a batch of a columnar format.
     pub fn columns(&self) -> Vec<usize> {
         let of_item = |item: &Item| match item {
             Item::Columns(columns) => columns.clone().collect(),
@@ -59,7 +61,7 @@ impl Piece {
         self.items.iter().flat_map(of_item).collect()
     }
 
-    /// About how many bytes the piece holds beyond a record's own.
+    /// About how many bytes the piece adds to a record's own text, for labels, delimiters and constants.
     pub fn overhead(&self) -> usize {
         let item = |item: &Item| match item {
             Item::Columns(columns) => columns.len(),
@@ -70,7 +72,7 @@ impl Piece {
     }
 }
 
-/// One piece of each of some records.
+/// The text of one [`Piece`] for each row that was rendered.
 #[derive(Debug, Default)]
 pub struct Rendered {
     pub(crate) spans: Vec<Span>,
@@ -100,7 +102,7 @@ impl Rendered {
         self.spans = was_rendered.map(span).collect();
     }
 
-    /// Renders `piece` for these rows of a batch. Escapes may add to a row until it has `longest` bytes.
+    /// Renders `piece` for these rows of a batch. It is an error if escapes make a row longer than `longest` bytes.
     pub fn render(
         &mut self,
         batch: &Batch,
@@ -151,7 +153,7 @@ fn fill(spans: &mut Vec<Span>, rows: impl Iterator<Item = usize>, span_of: impl 
     spans.extend(rows.map(span_of));
 }
 
-/// Columns that are neighbours in the output and in a batch too.
+/// Columns that are adjacent both in the output and in the batch, or one constant column.
 enum Run {
     Own(Range<usize>),
     Constant(Span),
@@ -169,12 +171,12 @@ fn runs(batch: &Batch, columns: Range<usize>) -> Vec<Run> {
     runs
 }
 
-/// Whether the batch's cells and delimiters are valid output as they stand.
+/// Whether the batch's cells and delimiters are already valid in the `target` syntax.
 fn is_spelled_for(batch: &Batch, target: Syntax) -> bool {
     batch.held_in == HeldIn::Grid && batch.syntax == target && !batch.grid.padded && !batch.grid.stray_quotes
 }
 
-/// A JSON record without its closing brace; nothing if it has no members.
+/// The span of a JSON record without its closing brace. It is empty if the record has no members.
 #[inline(always)]
 fn open_record(batch: &Batch, row: usize) -> Span {
     let start = batch.offset(row);

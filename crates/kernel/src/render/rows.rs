@@ -1,7 +1,8 @@
-//! Writes rows whose cells must be respelled, a tile of them at a time.
+//! Writes rows whose text cannot be used as it is, for example because the output has another syntax.
 //!
-//! First each column's cells are found, and narrowed to the bytes that can be copied. Then the rows are put
-//! together from those, and the few cells that need more are converted as they come.
+//! The rows are written in small groups, called *tiles*, in two passes. The first pass goes column by column. It finds
+//! the cells and narrows each to the bytes that can be copied. The second pass goes row by row. It copies those bytes,
+//! and converts the few cells that need more than a copy.
 
 use std::ops::Range;
 
@@ -15,13 +16,13 @@ use crate::buffer::block;
 use crate::cell::{Syntax, Value};
 use crate::{Batch, Buffer, Column, Fault, Problem, Span, escape};
 
-/// About how many cells a tile has, which stay in the nearest cache with their text.
+/// About how many cells a tile has. Their spans and their text then fit in the L1 cache.
 const TILE: usize = 1024;
-/// A cell that is shorter, after a short label, is written by copies of a fixed size into this much room.
+/// A cell that is shorter than this, and has a short label, is written with fixed-size copies into `ROOM` bytes.
 const SHORT_CELL: usize = 64;
 const ROOM: usize = SHORT_LABEL + Transcoder::FRAME + SHORT_CELL + 8;
 
-/// A cell that has yet to be looked for.
+/// Stands for a cell that the first pass has not located. The second pass looks it up.
 const UNKNOWN: Span = Span { start: u32::MAX, len: UNUSUAL };
 
 pub(super) struct RowWriter<'a, S> {
@@ -29,12 +30,12 @@ pub(super) struct RowWriter<'a, S> {
     pub batch: &'a Batch,
     pub steps: &'a Steps<'a>,
     pub target: Syntax,
-    /// Escapes may add to a row until it has this many bytes.
+    /// It is an error if escapes make a row longer than this many bytes.
     pub longest: usize,
 }
 
 impl<S: Simd> RowWriter<'_, S> {
-    /// Appends the rows to `out`, and replaces `spans` with where they are.
+    /// Appends the rows to `out`, and replaces `spans` with their positions there.
     #[inline(always)]
     pub fn write(&self, rows: &[u32], out: &mut RenderBuffer, spans: &mut Vec<Span>) -> Result<(), Fault> {
         let width = self.steps.list.len();
@@ -58,13 +59,13 @@ impl<S: Simd> RowWriter<'_, S> {
         Ok(())
     }
 
-    /// Runs a loop as a function of its own, in which it has the registers to itself.
+    /// Runs a loop in a function that is not inlined, so that the loop can use all the registers.
     #[inline(never)]
     fn apart<R>(&self, work: impl FnOnce() -> R) -> R {
         self.simd.vectorize(work)
     }
 
-    /// Writes rows that need nothing but another delimiter, as one run of text. False if some need more.
+    /// Writes all these rows as one run of text, if only their delimiter must change. Otherwise it returns false.
     #[inline(always)]
     fn redelimit_all(&self, rows: &[u32], out: &mut Buffer, spans: &mut [Span]) -> bool {
         let [Step { source: Source::Redelimited(run), transcoder, before: Span { len: 0, .. }, .. }] =
@@ -76,7 +77,7 @@ impl<S: Simd> RowWriter<'_, S> {
         grid.fill_runs(rows.iter().map(|&row| row as usize), run.start as usize, run.end as usize - 1, spans);
         let (all, wanted) =
             (grid.around(rows), spans.iter().map(|span| span.len as usize + 2).sum::<usize>());
-        // What lies between them is copied too, and must not be much.
+        // Any other rows that lie between these rows are copied too, which is too wasteful if there are many.
         if all.len as usize > 3 * wanted
             || transcoder.redelimit(self.simd, self.batch.text.padded(), all, out).is_some()
         {
@@ -86,7 +87,7 @@ impl<S: Simd> RowWriter<'_, S> {
         true
     }
 
-    /// Fills a tile of nulls with each step's cell of each row, one step after another.
+    /// The first pass: stores each step's cell for each row in `tile`, step by step. The tile must start as all nulls.
     #[inline(always)]
     fn find_cells(&self, rows: &[u32], tile: &mut [Span]) {
         let (batch, text, Steps { list, of_member, .. }) = (self.batch, self.batch.text.padded(), self.steps);
@@ -95,12 +96,12 @@ impl<S: Simd> RowWriter<'_, S> {
                 for member in batch.objects.members(row as usize) {
                     let Some(&step) = of_member.get(member.column as usize) else { continue };
                     let Some(cell) = tile.get_mut(step as usize * rows.len() + index) else { continue };
-                    // Looking for a member that repeats gives the fault.
+                    // A member that occurs twice becomes `UNKNOWN`, so that the later lookup reports the error.
                     *cell = if *cell == Span::NULL { member.value } else { UNKNOWN };
                 }
             }
         }
-        // One look at a grid's whole rows is quicker than one at each cell.
+        // Checking the whole rows of a grid for special bytes once is faster than checking each cell.
         let mut plain_grid = None;
         for (index, (step, cells)) in (0..).zip(list.iter().zip(tile.chunks_exact_mut(rows.len()))) {
             let (numbers, rows) = (rows, rows.iter().map(|&row| row as usize));
@@ -146,7 +147,8 @@ impl<S: Simd> RowWriter<'_, S> {
             for step in steps {
                 let cell = tile[in_tile];
                 in_tile += rows.len();
-                // An unusual cell looks long, so that one test serves for both.
+                // An `UNUSUAL` cell and a long label both make the length look large, so one comparison rules out all
+                // the slow cases.
                 if cell.len | step.if_long_label < SHORT_CELL as u32
                     && let Some(room) = bytes.get_mut(end..).and_then(<[u8]>::first_chunk_mut::<ROOM>)
                 {
@@ -172,7 +174,7 @@ impl<S: Simd> RowWriter<'_, S> {
         Ok(())
     }
 
-    /// Writes any cell. It is kept apart from the loop over short ones, which then needs few registers.
+    /// Writes a cell of any kind. It is not inlined, so that the loop over short cells needs few registers.
     #[inline(never)]
     fn write_any(&self, step: &Step, row: usize, cell: Span, out: &mut RenderBuffer) -> Result<(), Fault> {
         let batch = self.batch;
@@ -189,7 +191,7 @@ impl<S: Simd> RowWriter<'_, S> {
             Source::Item(Item::Cell(_, column)) => Some(batch.cell(row, column)?),
             _ => None,
         };
-        // In JSON, an absent member stays absent.
+        // From JSON to JSON, a member that the record lacks is left out, and so is its label.
         if cell == Some(Span::NULL) && step.transcoder.is_json_to_json() {
             return Ok(());
         }
@@ -228,7 +230,8 @@ impl<S: Simd> RowWriter<'_, S> {
         )
     }
 
-    /// Cells go many at a time, up to one that needs more than a new delimiter.
+    /// Writes some columns of a row with the output's delimiter. Cells are copied in runs, and only a cell that needs
+    /// more than a new delimiter is converted by itself.
     #[inline(always)]
     fn redelimit(
         &self,

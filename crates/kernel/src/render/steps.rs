@@ -1,4 +1,5 @@
-//! What is the same for every row of a batch, worked out once: where each cell is, and what precedes it.
+//! Plans how to write the rows of a batch. Where each cell comes from, and which text precedes it, is the same for
+//! every row, so it is worked out once.
 
 use std::ops::Range;
 
@@ -11,13 +12,13 @@ use crate::{Batch, Buffer, Span};
 
 pub(super) const SHORT_LABEL: usize = 32;
 
-/// Something to write for each row.
+/// One thing to write for each row.
 pub(super) struct Step<'a> {
-    /// Its label or delimiter, in [`Steps::glue`].
+    /// The label or delimiter that precedes the cell, as a span of [`Steps::glue`].
     pub before: Span,
-    /// The same as one block, if it is shorter than that.
+    /// A copy of that text as one block. It is used only if the text is shorter than [`SHORT_LABEL`].
     pub short_label: [u8; SHORT_LABEL],
-    /// No bits if it is, and else all.
+    /// Zero if that text is shorter than [`SHORT_LABEL`], and all ones otherwise.
     pub if_long_label: u32,
     pub transcoder: Transcoder,
     pub source: Source<'a>,
@@ -26,9 +27,9 @@ pub(super) struct Step<'a> {
 pub(super) enum Source<'a> {
     /// One of the batch's own columns.
     Own(u32),
-    /// Neighbouring columns of a grid, which are valid output as they stand.
+    /// Adjacent columns of a grid, whose text is already valid output.
     Run(Range<u32>),
-    /// The same, but with another delimiter, or with some cells to respell.
+    /// Adjacent columns of a grid that need another delimiter, or in which some cells must be converted.
     Redelimited(Range<u32>),
     /// The same cell for every row.
     Fixed(Span),
@@ -39,13 +40,13 @@ pub(super) enum Source<'a> {
 pub(super) struct Steps<'a> {
     pub list: Vec<Step<'a>>,
     pub glue: Buffer,
-    /// For each column of JSON records, the step that writes it.
+    /// For each column of a batch of JSON records, the index of the first step that writes it.
     pub of_member: Vec<u32>,
     target: Syntax,
 }
 
 impl<'a> Steps<'a> {
-    /// In [`Self::of_member`], a column that is not written.
+    /// Marks a column in [`Self::of_member`] that no step writes.
     const NONE: u32 = u32::MAX;
 
     pub fn new(batch: &Batch, items: &'a [Item], target: Syntax) -> Self {

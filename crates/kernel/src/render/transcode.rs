@@ -1,4 +1,5 @@
-//! Copies a cell from one syntax to another. Most need no decoding, and one look at their bytes tells.
+//! Converts cells from one syntax to another. Most cells can be copied without decoding, and a SIMD check of their
+//! bytes shows which ones.
 
 use fearless_simd::{mask8x32, prelude::*, u8x32};
 
@@ -6,14 +7,14 @@ use crate::buffer::{block, copy_padded};
 use crate::cell::{Dialect, PACKED_NATIVE, Syntax, Value};
 use crate::{Buffer, Problem, Span, Text, escape};
 
-/// The bit of a span's length that marks a cell which cannot be copied.
+/// This bit is set in a span's length to mark a cell that must be decoded, and cannot simply be copied.
 pub(super) const UNUSUAL: u32 = 1 << 31;
 
-/// Where cells are written.
+/// The buffer that cells are written to.
 #[derive(Debug, Default)]
 pub(super) struct RenderBuffer {
     pub bytes: Buffer,
-    /// The size that escapes may not take it past.
+    /// It is an error if escapes make `bytes` longer than this.
     pub most: usize,
     pub scratch: Buffer,
 }
@@ -24,11 +25,12 @@ pub(super) struct Transcoder {
     to: Syntax,
     /// The target's delimiter, or a quote if it has none.
     pub delimiter: u8,
-    /// What opens a copied cell: so many bytes of a number, which may have the cell's length in it.
+    /// A copied cell is preceded by the first `opening_len` bytes of `opening | cell.len & length_mask`. That is a
+    /// quote in JSON, and the cell's length in the packed syntax.
     opening_len: u8,
     opening: u32,
     length_mask: u32,
-    /// Whether a quote closes it.
+    /// Whether a copied cell is followed by a quote.
     closes: bool,
 }
 
@@ -55,13 +57,13 @@ impl Transcoder {
         (self.from, self.to) == (Syntax::Json, Syntax::Json)
     }
 
-    /// The bytes that some syntax quotes or escapes.
+    /// Selects the *special* bytes: those that some syntax must quote or escape.
     #[inline(always)]
     fn special<S: Simd>(&self, bytes: u8x32<S>) -> mask8x32<S> {
         bytes.simd_lt(b' ') | bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_eq(self.delimiter)
     }
 
-    /// Whether a cell has no special byte but the quotes that it may be in, of which it has 0 or 1 at each end.
+    /// Whether a cell has no special byte, apart from the quotes around it. `quote` is 1 if it is quoted, and 0 if not.
     #[inline(always)]
     fn is_plain<S: Simd>(&self, simd: S, text: &[u8], cell: Span, mut quote: u32) -> bool {
         let (mut at, end) = (cell.start as usize, cell.range().end - quote as usize);
@@ -77,7 +79,8 @@ impl Transcoder {
         }
     }
 
-    /// Whether some rows of a grid, at `rows` in a padded `text`, have no special byte but between their cells.
+    /// Whether the only special bytes in some rows of a grid are delimiters and line ends. `rows` is their span in the
+    /// padded `text`.
     #[inline(always)]
     pub fn are_plain<S: Simd>(&self, simd: S, text: &[u8], rows: Span) -> bool {
         let Syntax::Delimited(Dialect { delimiter, .. }) = self.from else { return false };
@@ -92,7 +95,8 @@ impl Transcoder {
         )
     }
 
-    /// Replaces each cell of a padded `text` with the bytes that [`Self::copy`] needs, or marks it [`UNUSUAL`].
+    /// Narrows each cell of a padded `text` to the bytes that [`Self::copy`] needs, for example by dropping its quotes.
+    /// A cell that cannot be copied is marked [`UNUSUAL`] instead.
     #[inline(always)]
     pub fn narrow<S: Simd>(&self, simd: S, text: &[u8], cells: &mut [Span]) {
         #[inline(always)]
@@ -102,7 +106,7 @@ impl Transcoder {
                 *cell = narrowed(*cell, text[cell.start as usize]).unwrap_or(unusual);
             }
         }
-        // An empty cell has no first byte of its own.
+        // For an empty cell, `first` is a byte of whatever follows, so the length is checked too.
         let quote = |cell: Span, first: u8| u32::from((first == b'"') & (cell.len > 1));
         let inside = |cell: Span, quote: u32| Span { start: cell.start + quote, len: cell.len - 2 * quote };
         let (from, to) = (self.from, self.to);
@@ -141,7 +145,7 @@ impl Transcoder {
                     self.is_plain(simd, text, cell, quote).then_some(inside(cell, quote))
                 },
             ),
-            // Hive's null has a special byte.
+            // Hive's null, `\N`, needs no test of its own, because the backslash is a special byte.
             _ => each(
                 text,
                 cells,
@@ -187,7 +191,7 @@ impl Transcoder {
         Ok(())
     }
 
-    /// Appends a cell by way of its value.
+    /// Appends a cell by decoding its value and encoding that again. This is the slow path.
     #[inline(never)]
     pub fn convert(&self, text: &[u8], cell: Span, out: &mut RenderBuffer) -> Result<(), Problem> {
         let (Self { from, to, .. }, RenderBuffer { bytes, most, scratch }) = (*self, out);
@@ -208,7 +212,7 @@ impl Transcoder {
         }
     }
 
-    /// Whether [`Self::redelimit`] applies.
+    /// Whether [`Self::redelimit`] can be used between these two syntaxes.
     pub fn can_redelimit(&self) -> bool {
         matches!(
             (self.from, self.to),
@@ -216,8 +220,10 @@ impl Transcoder {
         )
     }
 
-    /// Appends a run of cells or of rows with the target's delimiter between them. If more than that must change, it returns
-    /// where in `text`, and only what comes before is written, past the end of `out`.
+    /// Appends a run of cells or rows, and replaces their delimiters with the target's. Returns `None` on success.
+    ///
+    /// If a byte needs more than that, its offset in `text` is returned. The length of `out` is then unchanged, but the
+    /// text before that byte has been written after the end of `out`, and the caller may keep it.
     #[inline(always)]
     pub fn redelimit<S: Simd>(&self, simd: S, text: &[u8], run: Span, out: &mut Buffer) -> Option<usize> {
         let delimiter = if let Syntax::Delimited(dialect) = self.from {
@@ -232,7 +238,7 @@ impl Transcoder {
             let delimiters = bytes.simd_eq(delimiter);
             let swapped = delimiters.select(u8x32::splat(simd, self.delimiter), bytes);
             swapped.store_slice(&mut out.padded_mut()[start + done..][..32]);
-            // A line end within a cell comes after a quote.
+            // Line ends can be ignored. One inside a cell always follows a quote, which stops the copy first.
             let between = delimiters | bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r');
             let special = (self.special(bytes) & !between).to_bitmask();
             let stop = done + special.trailing_zeros() as usize;

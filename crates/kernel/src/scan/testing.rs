@@ -1,4 +1,4 @@
-//! Drives a scanner over a text that arrives in pieces, for the scanners' tests.
+//! Helpers for the scanners' tests, which run a scanner over a text that arrives in chunks.
 
 use fearless_simd::Level;
 
@@ -20,23 +20,23 @@ pub fn levels() -> Vec<Level> {
     levels.into_iter().flatten().collect()
 }
 
-/// All that a text holds. Offsets count from its start.
+/// Everything that a scanner found in a text. Offsets count from the start of the text.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Reading<R> {
-    /// Each record and where it starts.
+    /// Each record, with the offset at which it starts.
     pub records: Vec<(usize, R)>,
     pub rejects: Vec<Reject>,
     pub lines: u64,
     pub skipped: u64,
 }
 
-/// How a text reaches a scanner.
+/// How a text is cut into chunks for a scanner.
 #[derive(Clone, Debug)]
 pub struct Feed {
-    /// Where each piece but the last ends.
+    /// The offsets at which the text is cut.
     pub cuts: Vec<usize>,
     pub enough: usize,
-    /// The batch holds the text beyond the window too, which must make no difference.
+    /// Whether the batch also holds the text after the window. That must not change the result.
     pub overhang: bool,
 }
 
@@ -45,7 +45,8 @@ impl Feed {
         Self { cuts: Vec::new(), enough: 1 << 12, overhang: false }
     }
 
-    /// Whole, cut once at each offset, a byte at a time, and with the scanner stopping early.
+    /// All the ways to feed a text of `len` bytes: whole, cut once at each offset, one byte at a time, and whole with a
+    /// scanner that stops early.
     pub fn every_way(len: usize) -> impl Iterator<Item = Self> {
         let cut_once = (1..len).map(|cut| Self { cuts: vec![cut], overhang: cut % 2 == 0, ..Self::whole() });
         let bytewise =
@@ -54,7 +55,7 @@ impl Feed {
         [Self::whole()].into_iter().chain(cut_once).chain(bytewise).chain(early)
     }
 
-    /// Scans all of `text`, taking each record out of its batch with `record`.
+    /// Scans all of `text`, and calls `record` to copy each record out of its batch.
     pub fn read<R: Default>(
         &self,
         scanner: &impl Scanner,
@@ -85,12 +86,13 @@ impl Feed {
     }
 }
 
-/// One of some texts.
+/// Picks one of `choices` at random.
 pub fn pick<'a>(rng: &mut fastrand::Rng, choices: &[&'a str]) -> &'a str {
     choices[rng.usize(..choices.len())]
 }
 
-/// `text` with one character removed, replaced by one of `marks`, or preceded by one.
+/// Damages `text` at a random place: it removes a character, replaces it with one of `marks`, or inserts one of `marks`
+/// before it.
 pub fn mutate(rng: &mut fastrand::Rng, text: &str, marks: &[&str]) -> String {
     let at = text.floor_char_boundary(rng.usize(..=text.len()));
     let next = text.ceil_char_boundary(at + 1);

@@ -1,8 +1,8 @@
-//! A bucket: the slots of eight keys in one cache line, searched all at once.
+//! A bucket holds the slots of eight keys in one cache line. One SIMD comparison searches all eight.
 //!
-//! A slot holds the offset of its key's entry or, if the key repeats, the index of its first member among the
-//! groups. A member is `slot in its shard (24 bits) | offset of an entry (40)`, and a group ends where the slot
-//! changes.
+//! The slot of a unique key holds the offset of the key's entry. The slot of a key that repeats holds the index of its
+//! group's first member. Each member is `index of the slot in its shard (24 bits) | offset of an entry (40 bits)`, so a
+//! group ends where the slot index changes.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -15,42 +15,42 @@ pub(super) const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 
 pub(super) const SHARDS: usize = 256;
 
-/// A member has 24 bits for its slot, and the greatest of those marks the end of a shard's groups.
+/// A member has 24 bits for its slot index, and the highest index is reserved to mark the end of a shard's groups.
 pub(super) const MAX_SHARD_BUCKETS: usize = (1 << 24) / SLOTS - 1;
 
-/// Few enough that no shard's distinct keys can fill [`MAX_SHARD_BUCKETS`].
+/// The most rows in one table. It is low enough that no shard's distinct keys can fill [`MAX_SHARD_BUCKETS`].
 pub(super) const MAX_ROWS: usize = 1 << 31;
 
-// A slot's marks.
+// The bits of a slot's marks.
 pub(crate) const GROUP: u8 = 1;
 pub(crate) const MATCHED: u8 = 2;
 
-/// Slots fill from the first. A key whose bucket is full goes to the next.
+/// A bucket's slots are filled in order. A key whose bucket is full goes to the next bucket.
 #[derive(Debug, Default, FromBytes, IntoBytes, KnownLayout)]
 #[repr(C, align(64))]
 pub(super) struct Bucket {
-    /// Some bits of each key's hash; zero in a free slot.
+    /// Each slot's *tag*, which is some bits of its key's hash. A free slot has the tag zero.
     tags: [u16; SLOTS],
     low: [u32; SLOTS],
     high: [u8; SLOTS],
     pub marks: [AtomicU8; SLOTS],
 }
 
-/// Which buckets are a shard's.
+/// The range of the table's buckets that belongs to one shard.
 #[derive(Clone, Copy)]
 pub(super) struct Shard {
     pub start: usize,
     pub buckets: usize,
 }
 
-/// What building a shard has found.
+/// The results of building one shard.
 #[derive(Clone, Copy, Default)]
 pub(super) struct ShardCounts {
     pub keys: usize,
-    /// Where its members start and end among the groups of all shards.
+    /// The range of the shard's members in the table's `groups`.
     pub groups_start: usize,
     pub groups_end: usize,
-    /// It has too few slots for its keys.
+    /// The shard had too few slots for its keys, so it must be built again with more.
     pub overflowed: bool,
 }
 
@@ -59,12 +59,12 @@ pub(super) struct ShardCounts {
 pub(crate) struct Slot<'a> {
     pub value: usize,
     pub marks: u8,
-    /// Where its marks are.
+    /// The slot's marks in the bucket itself, where they can be updated.
     place: &'a AtomicU8,
 }
 
 impl Slot<'_> {
-    /// Marks its key as matched. Threads that race here all store the same byte.
+    /// Marks the slot's key as matched. A race is harmless, because all threads store the same byte.
     #[inline(always)]
     pub fn mark_matched(self) {
         if self.marks & MATCHED == 0 {
@@ -80,13 +80,13 @@ impl Bucket {
         u16x8::from_slice(simd, &self.tags).simd_eq(tag).to_bitmask() as u32
     }
 
-    /// A tag's top bit is always set.
+    /// Whether the last slot is in use. The tag of a used slot always has its top bit set.
     #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.tags[SLOTS - 1] >> 15 == 1
     }
 
-    /// Any number stands for some slot, so that a caller need not test for a tag that none has.
+    /// Reads a slot. The index wraps around, so a caller need not branch on whether any slot had its tag.
     #[inline(always)]
     pub fn slot(&self, slot: usize) -> Slot<'_> {
         Slot { value: self.value(slot), marks: self.marks(slot), place: &self.marks[slot % SLOTS] }
@@ -113,7 +113,7 @@ impl Bucket {
     }
 }
 
-/// The positions of the set bits of [`Bucket::with_tag`].
+/// The indexes of the slots in a mask that [`Bucket::with_tag`] has returned.
 #[inline(always)]
 pub(super) fn slots_in(mut bits: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -128,7 +128,7 @@ pub(super) fn shard_of(hash: u64) -> usize {
     (hash >> 56) as usize
 }
 
-/// The first bucket to try among `buckets`. Like [`tag`], it uses the hash's low half only.
+/// A key's *home* bucket: the first to try among a shard's `buckets`. Like [`tag`], it uses only the hash's low half.
 #[inline(always)]
 pub(super) fn home(hash: u64, buckets: usize) -> usize {
     (((hash & 0xffff_ffff) * buckets as u64) >> 32) as usize

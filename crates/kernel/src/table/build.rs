@@ -1,4 +1,4 @@
-//! Turning loaded entries into a table, shard by shard.
+//! Builds a hash table from loaded entries, shard by shard.
 
 use std::sync::atomic::AtomicU64;
 
@@ -30,7 +30,7 @@ pub struct TableBuilder<'r> {
 }
 
 impl<'r> TableBuilder<'r> {
-    /// Lays out the shards after what `region` has been loaded with.
+    /// Lays out the buckets, groups and counters in `region`, after the blocks that have been loaded into it.
     pub fn new(region: &'r mut TableMemory, loaded: &'r LoadedBlocks) -> Self {
         let shape = loaded.shape;
         let (entries, rest) = region.bytes_mut().split_at_mut(loaded.end);
@@ -104,7 +104,7 @@ impl<'r> TableBuilder<'r> {
     }
 }
 
-/// The shards for so many keys each, which use at most half the slots.
+/// Lays out the shards for these numbers of keys. Each shard gets at least twice as many slots as it has keys.
 fn lay_out(keys: [usize; SHARDS]) -> Box<[Shard; SHARDS]> {
     let mut end = 0;
     Box::new(keys.map(|keys| {
@@ -114,20 +114,21 @@ fn lay_out(keys: [usize; SHARDS]) -> Box<[Shard; SHARDS]> {
     }))
 }
 
-/// A number of distinct keys that hardly any shard exceeds. Each has an even sample of the keys, so the one with
-/// the fewest rows speaks for all.
+/// Estimates an upper bound on the distinct keys in a shard. It is rarely exceeded. The hash spreads distinct keys
+/// evenly over the shards, so it is enough to count them in the shard that has the fewest rows.
 fn estimate_most_keys(rows: &[usize; SHARDS], loaded: &LoadedBlocks, entries: &[u8]) -> usize {
-    // Counting takes only the hashes whose low bits are zero, so that it needs little time and memory.
+    // Only the hashes whose low bits are zero are counted, which saves time and memory.
     const SAMPLE: usize = 4096;
     let shard = (0..SHARDS).min_by_key(|&shard| rows[shard]).unwrap_or_default();
     let stride = (rows[shard] / SAMPLE).next_power_of_two();
     let hashes = loaded.blocks.iter().flat_map(|block| block.items_of(shard, entries)).map(|item| item >> 32);
     let sampled: RapidHashSet<u64> = hashes.filter(|&hash| hash as usize & (stride - 1) == 0).collect();
-    // A count of n strays by about its root.
+    // A random count of n has a standard deviation of about the square root of n. The margin is eight of those.
     (sampled.len() + 8 * sampled.len().isqrt() + 16) * stride
 }
 
-/// Gathers each group's members, in the order of their rows. That is how they come, and how their entries lie.
+/// Sorts members by their slot, which makes each group contiguous. Within a group, members keep the order of their
+/// rows. Both sorts below ensure that, because a key's members arrive in that order and their offsets rise with it.
 fn sort_by_slot(members: &mut [u64], slots: usize, spare: usize) {
     if size_of_val(members) + slots * size_of::<u32>() > spare || members.len() < slots / 16 {
         return members.sort_unstable();
@@ -142,13 +143,15 @@ fn sort_by_slot(members: &mut [u64], slots: usize, spare: usize) {
     }
 }
 
-/// Room for every row of a shard in its groups, and for their end. It is even, so that a group's counter can be
-/// found at half its index: no group has fewer than two members.
+/// The number of words that a shard needs for its groups: one for each row, and one for the end marker.
+///
+/// The number is even, so that a group's counter can be found at half the group's index. Two groups never share a
+/// counter, because each has at least two members.
 fn group_room(rows: usize) -> usize {
     (rows + 1).next_multiple_of(2)
 }
 
-/// The building of one shard.
+/// The job of building one shard.
 struct ShardJob<'a> {
     entries: &'a [u8],
     loaded: &'a LoadedBlocks,
@@ -162,7 +165,7 @@ struct ShardJob<'a> {
 }
 
 impl ShardJob<'_> {
-    /// Builds the shard, with the help of up to `spare` bytes beside the table.
+    /// Builds the shard. It may allocate up to `spare` bytes outside the table's memory.
     fn run(mut self, spare: usize) {
         dispatch!(Level::new(), simd => self.run_with(simd, spare));
     }
@@ -173,7 +176,7 @@ impl ShardJob<'_> {
         let (mut keys, mut grouped) = (0, 0);
         let (blocks, entries, shard) = (&self.loaded.blocks, self.entries, self.shard);
         for (index, block) in blocks.iter().enumerate() {
-            // A block holds only a few cache lines of this shard, so later blocks are asked for early.
+            // Each block holds only a few cache lines of this shard, so later blocks are prefetched.
             if let Some(later) = blocks.get(index + 9) {
                 prefetch(later.items(entries).1, shard);
             }
@@ -198,7 +201,7 @@ impl ShardJob<'_> {
                     block.start + item as u32 as usize,
                     &mut grouped,
                 ));
-                // One slot is always empty, which ends every search.
+                // At least one slot must stay free, because a search for a missing key ends only at a free slot.
                 if keys == self.buckets.len() * SLOTS {
                     self.counts.overflowed = true;
                     return;
@@ -217,7 +220,8 @@ impl ShardJob<'_> {
         }
     }
 
-    /// Gives a new key a slot, and lists a repeated key's entries in `groups[..grouped]`. True if it is new.
+    /// Inserts an entry, and returns whether its key is new. A new key gets a slot. The entries of a key that repeats
+    /// are appended to `groups[..grouped]`.
     #[inline(always)]
     fn insert<S: Simd>(&mut self, simd: S, hash: u64, entry: usize, grouped: &mut usize) -> bool {
         let mut at = home(hash, self.buckets.len());

@@ -1,10 +1,10 @@
-//! A stored row: the same bytes in a table and in a spill file.
+//! An *entry* is a stored row. It has the same bytes in a hash table and in a spill file.
 //!
 //! ```text
 //! end of key, end of piece 1, … (u32 each, from the entry's start) | key | piece 1 | …
 //! ```
 //!
-//! One more piece follows if an entry is numbered: its row number (u64), and then its ordinals (i128 each).
+//! A numbered entry has one more part after its pieces: its row number (u64), and then its ordinals (i128 each).
 
 use fearless_simd::{Level, dispatch};
 
@@ -18,7 +18,7 @@ use crate::{Batch, Buffer, Span};
 pub struct EntryShape {
     /// How many pieces of output an entry holds.
     pub pieces: usize,
-    /// Whether it holds its row number too.
+    /// Whether an entry also holds its row number.
     pub numbered: bool,
     /// How many ordinals follow the row number. Only a numbered entry has any.
     pub ordinals: usize,
@@ -37,7 +37,7 @@ impl EntryShape {
         4 * (1 + self.pieces + usize::from(self.numbered))
     }
 
-    /// An entry with these pieces, no key and no number.
+    /// Builds an entry that has these pieces, an empty key and no row number.
     pub fn constant_entry(pieces: &[Buffer]) -> Buffer {
         let mut entry = Buffer::default();
         let mut end = EntryShape::bare(pieces.len()).header();
@@ -46,7 +46,7 @@ impl EntryShape {
             entry.extend(&(end as u32).to_le_bytes());
         }
         pieces.iter().for_each(|piece| entry.extend(piece));
-        // It is copied in blocks as wide as those of any other entry.
+        // Its pieces are copied in blocks as wide as those of any other entry, so it needs that much padding.
         entry.make_room(entry.len() + Entry::WIDEST_COPY);
         entry
     }
@@ -65,25 +65,25 @@ impl Entry<'_> {
         u32::from_le_bytes(*block(self.0, 4 * part))
     }
 
-    /// Its size, which its header alone tells.
+    /// The entry's size in bytes. Only its header is read.
     #[inline(always)]
     pub fn size(self, shape: EntryShape) -> usize {
         self.end(shape.header() / 4 - 1) as usize
     }
 
-    /// Where its key is.
+    /// The span of the key within the entry.
     #[inline(always)]
     pub fn key(self, shape: EntryShape) -> Span {
         Span::new(shape.header(), self.end(0) as usize)
     }
 
-    /// Whether its key is this span of a padded slice.
+    /// Whether the entry's key equals the span `key` of the padded `text`.
     #[inline(always)]
     pub(super) fn has_key(self, shape: EntryShape, text: &[u8], key: Span) -> bool {
         same_bytes(self.0, self.key(shape), text, key)
     }
 
-    /// Where one of its pieces is.
+    /// The span of piece number `index` within the entry.
     #[inline(always)]
     pub fn piece(self, index: usize) -> Span {
         let start = self.end(index);
@@ -96,13 +96,13 @@ impl Entry<'_> {
         u64::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize))
     }
 
-    /// One of its ordinals.
+    /// Ordinal number `index` of a numbered entry.
     #[inline(always)]
     pub fn ordinal(self, shape: EntryShape, index: usize) -> i128 {
         i128::from_le_bytes(*block(self.0, self.end(shape.pieces) as usize + 8 + 16 * index))
     }
 
-    /// Appends it with its pieces alone, as a row that has been matched is kept.
+    /// Appends a copy of the entry that has only its pieces. A row that has been matched is stored in this form.
     #[inline(always)]
     pub fn append_pieces(self, shape: EntryShape, out: &mut Buffer) {
         let pieces = Span::new(self.end(0) as usize, self.end(shape.pieces) as usize);
@@ -114,7 +114,7 @@ impl Entry<'_> {
     }
 }
 
-/// The entries that fill `padded[..len]`, each with its offset.
+/// Iterates over the entries in `padded[..len]`, and gives the offset of each.
 #[inline]
 pub fn entries(padded: &[u8], len: usize, shape: EntryShape) -> impl Iterator<Item = (usize, Entry<'_>)> {
     let mut next = 0;
@@ -131,9 +131,9 @@ pub fn entries(padded: &[u8], len: usize, shape: EntryShape) -> impl Iterator<It
 /// Some rows of a batch, ready to be written as entries.
 #[derive(Clone, Copy)]
 pub struct NewEntries<'a> {
-    /// The batch.
+    /// The batch that holds the rows.
     pub batch: &'a Batch,
-    /// Its keys.
+    /// The keys of all rows of the batch.
     pub keys: &'a Keys,
     /// The rows to write.
     pub rows: &'a [u32],
@@ -143,12 +143,12 @@ pub struct NewEntries<'a> {
     pub rendered: &'a [Rendered],
     /// The shape of the entries.
     pub shape: EntryShape,
-    /// The number of the batch's first row.
+    /// The row number that the batch's first row has in its input.
     pub first_number: u64,
 }
 
 impl NewEntries<'_> {
-    /// The size of them all.
+    /// The total size of the entries in bytes.
     pub fn size(&self) -> usize {
         let glue: usize = self.pieces.iter().map(|piece| piece.before.len() + piece.after.len()).sum();
         let fixed =
@@ -158,7 +158,7 @@ impl NewEntries<'_> {
         fixed * self.rows.len() + keys.chain(pieces).map(|span| span.len as usize).sum::<usize>()
     }
 
-    /// A size that the pieces of none exceed.
+    /// An upper bound on the total size of the rendered pieces of any one entry.
     pub fn largest(&self) -> usize {
         self.rendered
             .iter()
@@ -172,8 +172,8 @@ impl NewEntries<'_> {
         dispatch!(Level::new(), _simd => self.write(out.padded_mut(), &[], |_, _| {}));
     }
 
-    /// Writes the entries to a padded slice, calling `placed` with each one's hash and offset. `order`
-    /// lists their indexes, unless it is empty.
+    /// Writes the entries to a padded slice, and calls `placed` with the hash and the offset of each. `order` lists the
+    /// indexes into `rows` in the order to write them. If it is empty, the rows keep their order.
     #[inline(always)]
     pub(super) fn write(&self, out: &mut [u8], order: &[u32], mut placed: impl FnMut(u64, usize)) {
         let (header, text) = (self.shape.header(), self.batch.text.padded());

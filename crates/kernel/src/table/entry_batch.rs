@@ -1,5 +1,5 @@
-//! Makes entries the rows of a batch. Rows that have crossed a shuffle, or that an earlier join has handed on, are
-//! then joined like any others.
+//! Turns entries into the rows of a batch. Rows that come from a shuffle, or from an earlier join of a chain, can then
+//! be joined like any other rows.
 
 use super::{EntryShape, entries};
 use crate::batch::{ENTRY_KEY, ENTRY_ORDINALS, FIRST_PIECE};
@@ -8,22 +8,22 @@ use crate::render::Item;
 use crate::{Batch, Column, Span};
 
 impl Column {
-    /// The column of a batch of entries that holds their piece number `index`.
+    /// The column that holds piece number `index` in a batch of entries.
     pub fn of_piece(index: usize) -> Self {
         (FIRST_PIECE + index).into()
     }
 }
 
 impl Item {
-    /// The item that writes a piece of a batch of entries as it is.
+    /// The item that writes piece number `index` of a batch of entries unchanged.
     pub fn ready_piece(index: usize) -> Self {
         Self::Columns(FIRST_PIECE + index..FIRST_PIECE + index + 1)
     }
 }
 
 impl Batch {
-    /// Finds the entries that have been appended to the text since [`Self::start_columns`]. If they `has_keys`, a
-    /// key reader takes each entry's key as it is, and does not read its own columns.
+    /// Finds the entries that have been appended to the text since [`Self::start_columns`]. If `has_keys` is true, a
+    /// key reader uses the key that is stored in each entry, and does not compute one from the key columns.
     pub fn find_entries(&mut self, shape: EntryShape, has_keys: bool) {
         let mut columns: Vec<_> = (0..FIRST_PIECE + shape.pieces)
             .map(|index| std::mem::take(self.column_mut(index, Syntax::Packed).1))

@@ -1,4 +1,4 @@
-//! Finds the slots of keys, a batch at a time so that their cache misses overlap.
+//! Looks up keys in the hash table. It takes a batch of keys at a time, so that their cache misses overlap.
 
 use fearless_simd::{Level, Simd, dispatch};
 
@@ -17,7 +17,8 @@ impl HashTable<'_> {
     #[inline(always)]
     pub(crate) fn for_each_key(&self, text: &[u8], keys: &Keys, mut visit: impl FnMut(usize, Slot)) {
         let (spans, hashes) = (&keys.spans[..], &keys.hashes[..keys.spans.len()]);
-        // A copy's fields stay in registers, since nothing that `visit` stores can change them.
+        // The fields are copied so that they can stay in registers. The compiler then knows that `visit` cannot change
+        // them.
         let finder = Finder {
             shards: &self.shards,
             buckets: self.buckets,
@@ -37,7 +38,7 @@ impl HashTable<'_> {
         if slot.marks & GROUP == 0 { slot.value } else { offset(self.groups[slot.value]) }
     }
 
-    /// The buckets that a key may be in, in the order that they fill.
+    /// The buckets that may hold a key, in the order in which an insertion tries them.
     #[inline(always)]
     fn probed(&self, hash: u64) -> impl Iterator<Item = &Bucket> {
         let Shard { start, buckets } = self.shards[shard_of(hash)];
@@ -45,7 +46,7 @@ impl HashTable<'_> {
         from_home.iter().chain(before)
     }
 
-    /// Tries every slot that may hold a key.
+    /// The slow path: compares a key with every slot that may hold it.
     #[cold]
     pub(super) fn search(&self, text: &[u8], key: Span, hash: u64) -> Option<Slot<'_>> {
         for bucket in self.probed(hash) {
@@ -79,14 +80,14 @@ impl<'a> Finder<'a> {
         start + home(hash, buckets)
     }
 
-    /// The slot that holds a key, which is most likely this one.
+    /// Returns the slot that holds a key. It tries the candidate `slot` first, and does a full search if that fails.
     #[inline(always)]
     fn confirm(self, slot: Slot<'a>, text: &[u8], key: Span, hash: &u64) -> Option<Slot<'a>> {
         let entry = Entry(&self.entries[self.table.first_entry(slot)..]);
         if entry.has_key(self.shape, text, key) { Some(slot) } else { self.table.search(text, key, *hash) }
     }
 
-    /// For a table that is in the cache.
+    /// Looks up the keys without prefetching, for a table that fits in the cache.
     #[inline(always)]
     fn one_by_one<S: Simd>(
         self,
@@ -99,7 +100,8 @@ impl<'a> Finder<'a> {
         for (row, (&key, hash)) in keys.iter().zip(hashes).enumerate() {
             let bucket = &self.buckets[self.home(*hash)];
             let slots = bucket.with_tag(simd, tag(*hash));
-            // With no slot that has the tag, the comparison with any of a full bucket fails, and the search goes on.
+            // If the bucket is full and no slot has the tag, the key may be in a later bucket. `confirm` then fails on
+            // an arbitrary slot, and does the full search.
             if (slots != 0 || bucket.is_full())
                 && let Some(slot) =
                     self.confirm(bucket.slot(slots.trailing_zeros() as usize), text, key, hash)
@@ -109,7 +111,8 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// For any other: first some keys' buckets are read, and then their entries, each asked for well ahead.
+    /// Looks up the keys in a table that is larger than the cache. For each [`STEP`] keys, one pass reads their buckets
+    /// and a second pass compares their entries. Both passes prefetch.
     #[inline(always)]
     fn in_steps<S: Simd>(
         self,
@@ -120,16 +123,16 @@ impl<'a> Finder<'a> {
         visit: &mut impl FnMut(usize, Slot),
     ) {
         let buckets = self.buckets;
-        // Each row whose tag is in its bucket, with the slot that its key is then most likely in.
+        // The rows whose tag was found, each with the slot that most likely holds its key.
         let mut candidates = [(0, buckets[0].slot(0)); STEP];
-        // Rows whose bucket is so full that their key may be in the next.
+        // The rows whose home bucket is full and lacks their tag. Their key may be in the next bucket.
         let mut crowded = Vec::new();
         hashes.iter().take(AHEAD).for_each(|&first| prefetch(buckets, self.home(first)));
         let ahead = hashes.get(AHEAD..).unwrap_or_default();
         for (first, step) in (0..).step_by(STEP).zip(hashes.chunks(STEP)) {
             let mut count = 0;
-            // Whether a key is there cannot be predicted, so rows are listed without a branch. None is counted
-            // twice, so the count stays within the step.
+            // Whether a tag is found is unpredictable, so candidates are listed without a branch. No row is counted
+            // twice, so `count` never exceeds `STEP`.
             let mut list = |row: usize, bucket, slots: u32| {
                 candidates[count % STEP] = (row, Bucket::slot(bucket, slots.trailing_zeros() as usize));
                 count += usize::from(slots != 0);
@@ -151,7 +154,7 @@ impl<'a> Finder<'a> {
                 list(row, bucket, bucket.with_tag(simd, tag(hashes[row])) | if_full);
             }
             let candidates = &candidates[..count];
-            // One key's length stands for its neighbours'.
+            // The length of the step's first key serves as an estimate for all its keys.
             let more_lines = (keys[first].len as usize + 16) / 64;
             self.prefetch_groups(candidates);
             candidates.iter().take(AHEAD).for_each(|&(_, first)| self.prefetch_key(first, more_lines));
@@ -164,7 +167,7 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// A key that repeats is found through its group, and counted.
+    /// Prefetches the group and the counter of each candidate whose key repeats, since a probe will use both.
     #[inline(always)]
     fn prefetch_groups(self, candidates: &[(usize, Slot)]) {
         if self.table.has_repeats() {
@@ -176,7 +179,7 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Asks for the key that a row is about to be compared with.
+    /// Prefetches the stored key that a probe row will soon be compared with.
     #[inline(always)]
     fn prefetch_key(self, slot: Slot, more_lines: usize) {
         let entry = self.table.first_entry(slot);

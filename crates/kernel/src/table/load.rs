@@ -1,4 +1,4 @@
-//! Filling a region with entries, block by block.
+//! Fills a table's memory with entries, block by block.
 
 use fearless_simd::{Level, dispatch};
 use zerocopy::FromBytes;
@@ -10,16 +10,17 @@ use crate::key::Hasher;
 
 /// Each row needs two slots, a member of a group, and half of a group's counter.
 const INDEX_BYTES_PER_ROW: usize = 16 + 8 + 4;
-/// For each shard, a spare bucket and the end of its groups; and room to align the buckets.
+/// Each shard needs a spare bucket and an end marker for its groups. Another 64 bytes are for aligning the buckets.
 const INDEX_BYTES: usize = (64 + 2 * (8 + 4)) * SHARDS + 64;
 
-/// The size of the region that `rows` entries of `bytes` in all need, when loaded as one block.
+/// The memory that a table needs for `rows` entries with a total size of `bytes`, if they are loaded as one block.
 pub fn table_size(bytes: usize, rows: usize, matcher_bytes_per_row: usize) -> usize {
     TableBlock::size(bytes, rows) + rows * (INDEX_BYTES_PER_ROW + matcher_bytes_per_row) + INDEX_BYTES
 }
 
-/// Some entries, and after them an item for each: `low half of its hash | its offset in the block`.
-/// The items are sorted by shard, and followed by where each shard's items end.
+/// A block of a table's memory. It holds some entries, then one *item* for each entry, and then the index at which each
+/// shard's items end. An item is `low half of the key's hash | offset of the entry in the block`, and the items are
+/// sorted by shard.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TableBlock {
     pub start: usize,
@@ -42,7 +43,7 @@ impl TableBlock {
         &items[shard.checked_sub(1).map_or(0, |before| ends[before]) as usize..ends[shard] as usize]
     }
 
-    /// Its items, and where each shard's end.
+    /// Returns the block's items, and the index at which each shard's items end.
     pub fn items(self, region: &[u8]) -> (&[u64], &[u32]) {
         let (items, ends) = region[self.start..self.start + Self::size(self.bytes, self.rows)]
             [Self::items_offset(self.bytes)..]
@@ -51,13 +52,13 @@ impl TableBlock {
     }
 }
 
-/// Hands out a region in blocks. The order of the calls is the order of the rows.
+/// Divides a table's memory into blocks. Blocks must be reserved in the order of their rows.
 pub struct TableLoader<'r> {
     rest: &'r mut [u8],
     loaded: LoadedBlocks,
 }
 
-/// What a region holds.
+/// Describes the blocks that have been loaded into a table's memory.
 #[derive(Debug)]
 pub struct LoadedBlocks {
     pub(super) shape: EntryShape,
@@ -67,7 +68,7 @@ pub struct LoadedBlocks {
     matcher_bytes_per_row: usize,
 }
 
-/// A block that one thread may fill at its leisure.
+/// A block that has been reserved. One thread fills it, independently of the other blocks.
 pub struct ReservedBlock<'r> {
     memory: &'r mut [u8],
     block: TableBlock,
@@ -82,7 +83,8 @@ impl<'r> TableLoader<'r> {
         }
     }
 
-    /// A block for `rows` entries of `bytes` in all, unless the table could then no longer be built.
+    /// Reserves a block for `rows` entries with a total size of `bytes`. Returns `None` if the table would then be too
+    /// large to build.
     pub fn reserve(&mut self, bytes: usize, rows: usize) -> Option<ReservedBlock<'r>> {
         let earlier_index = self.loaded.rows * (INDEX_BYTES_PER_ROW + self.loaded.matcher_bytes_per_row);
         let too_many = self.loaded.rows + rows > MAX_ROWS || bytes > u32::MAX as usize;
@@ -106,12 +108,12 @@ impl<'r> TableLoader<'r> {
 }
 
 impl LoadedBlocks {
-    /// How much of its region the table will take once built.
+    /// How many bytes of its memory the table will use when it has been built.
     pub fn size(&self) -> usize {
         self.end + self.rows * (INDEX_BYTES_PER_ROW + self.matcher_bytes_per_row) + INDEX_BYTES
     }
 
-    /// Each block's entries: a padded slice, and the length that they take of it.
+    /// For each block, a padded slice that starts with its entries, and the total size of those entries.
     pub fn blocks<'a>(&'a self, region: &'a TableMemory) -> impl Iterator<Item = (&'a [u8], usize)> {
         self.blocks.iter().map(|block| (&region.bytes()[block.start..], block.bytes))
     }
@@ -122,14 +124,15 @@ impl<'r> ReservedBlock<'r> {
     pub fn write(self, new: &NewEntries) {
         let hashes = new.rows.iter().map(|&row| new.keys.hashes[row as usize]);
         let (bytes, mut sorter) = self.split(hashes.clone());
-        // A key's entries are read together, so scattered ones are gathered. Nothing but the order of each key's own
-        // is asked of entries that have no number.
+        // The entries of one key are read together. If they are scattered, they are written in shard order, which
+        // brings them closer. Entries without a row number may be reordered, as long as rows with the same key keep
+        // their order.
         let gathers = !new.shape.numbered && repeat_apart(hashes.clone());
         let order = if gathers { sorter.order(hashes) } else { Vec::new() };
         dispatch!(Level::new(), _simd => new.write(bytes, &order, |hash, offset| sorter.place(hash, offset)));
     }
 
-    /// Where to put entries that are already encoded; [`Self::hash_entries`] then completes the block.
+    /// The memory to copy entries into that are already encoded. [`Self::hash_entries`] then completes the block.
     pub fn entries_mut(&mut self) -> &mut [u8] {
         &mut self.memory[..self.block.bytes]
     }
@@ -157,7 +160,7 @@ impl<'r> ReservedBlock<'r> {
     }
 }
 
-/// Whether many of the first hashes have come before, and not just before.
+/// Whether many hashes in a sample repeat an earlier hash, other than the one directly before them.
 fn repeat_apart(hashes: impl Iterator<Item = u64>) -> bool {
     const SAMPLE: usize = 1024;
     let (mut seen, mut last, mut repeats) = ([0_u16; 4 * SAMPLE], 0, 0);
@@ -168,14 +171,15 @@ fn repeat_apart(hashes: impl Iterator<Item = u64>) -> bool {
     repeats > SAMPLE / 16
 }
 
-/// A counting sort by shard. Once all are placed, `next` holds where each shard's items end.
+/// Sorts a block's items by shard with a counting sort. When all items are placed, `next` holds the index at which each
+/// shard's items end.
 struct ShardSorter<'a> {
     items: &'a mut [u64],
     next: &'a mut [u32; SHARDS],
 }
 
 impl ShardSorter<'_> {
-    /// The indexes of the hashes that are yet to be placed, in the order of their places.
+    /// Returns the indexes of `hashes`, sorted by shard and otherwise in order. Call it before any item is placed.
     fn order(&self, hashes: impl ExactSizeIterator<Item = u64>) -> Vec<u32> {
         let (mut next, mut order) = (*self.next, vec![0; hashes.len()]);
         for (index, hash) in (0..).zip(hashes) {

@@ -12,14 +12,15 @@ pub struct TableMemory {
 }
 
 impl TableMemory {
-    /// Reserves `bytes`, or as much as a table can address.
+    /// Reserves `bytes`, but no more than a table's offsets can address.
     pub fn new(bytes: usize) -> io::Result<Self> {
         let map =
             MmapOptions::new().len(bytes.clamp(1, OFFSET_MASK as usize)).no_reserve_swap().map_anon()?;
         #[cfg(target_os = "linux")]
         {
-            // Random probes of a large table would miss the TLB on small pages. A small table is spared
-            // clearing a whole huge one. A kernel without them refuses, which is harmless.
+            // With small pages, random probes of a large table would miss the TLB. The first MiB keeps small pages, so
+            // that a small table does not pay for zeroing a whole huge page. An operating system without huge pages
+            // refuses the advice, which is harmless.
             const SMALL: usize = 1 << 20;
             if map.len() > SMALL {
                 let _ = map.advise_range(memmap2::Advice::HugePage, SMALL, map.len() - SMALL);
@@ -28,7 +29,7 @@ impl TableMemory {
         Ok(Self { map })
     }
 
-    /// Its size.
+    /// The number of bytes that are reserved.
     pub fn size(&self) -> usize {
         self.map.len()
     }

@@ -15,11 +15,11 @@ pub(super) enum Ending {
     End,
     /// The window ended inside quotes.
     InQuotes,
-    /// The window's `enough` was passed.
+    /// More than [`Window::enough`] bytes were read.
     Enough,
     /// A closing quote was followed by text.
     TextAfterQuote,
-    /// One record has more cells than any table may.
+    /// One record has more than [`MAX_COLUMNS`] cells.
     TooWide,
 }
 
@@ -46,10 +46,11 @@ pub(super) fn index(
     dispatch!(level, simd => index_blocks(simd, text, window, dialect, starts))
 }
 
-/// What one block must know of the one before. Each field but `inside` is that block's last bit.
+/// The state that one block of 64 bytes passes to the next. Each field except `inside` is 0 or 1, and describes the
+/// block's last byte.
 #[derive(Default)]
 struct Carry {
-    /// All ones inside quotes.
+    /// All ones if the block ended inside quotes, and zero otherwise.
     inside: u64,
     /// A cell may start at the next byte.
     cell_start: u64,
@@ -67,7 +68,7 @@ fn index_blocks<S: Simd>(
 ) -> Index {
     let most = window.enough.saturating_add(MAX_COLUMNS).min(window.end - window.start) + 2 * 64;
     if starts.len() <= most {
-        // Zeroed pages cost nothing until they are written.
+        // A new zeroed vector is cheap, because the system provides its pages only when they are written.
         *starts = vec![0; most + most / 8];
     }
     let starts = &mut starts[..];
@@ -76,7 +77,7 @@ fn index_blocks<S: Simd>(
     let mut carry = Carry { cell_start: 1, ..Carry::default() };
     let quoting = if dialect.quoting { u64::MAX } else { 0 };
     let enough = window.start.saturating_add(window.enough);
-    // Up to here, blocks are whole and there is no reason to stop.
+    // A block that starts before this offset is complete and is within `enough`, so it needs neither check.
     let plain = enough.min(window.end.saturating_sub(63));
     let mut at = window.start;
     loop {
@@ -106,14 +107,15 @@ fn index_blocks<S: Simd>(
         if quotes | carry.inside | carry.closing_quote != 0 {
             let cell_starts = before_cells << 1 | carry.cell_start;
             if (quotes & cell_starts) | carry.inside | carry.closing_quote == 0 {
-                // None opens a cell, which spares finding the stray ones one by one.
+                // No quote in this block opens a cell, so all are stray. This avoids removing them one by one below.
                 (quotes, found.stray_quotes) = (0, true);
             }
             let (inside, after_closing) = loop {
                 let inside = prefix_xor(quotes) ^ carry.inside;
                 let after_closing = (quotes & !inside) << 1 | carry.closing_quote;
-                // A quote opens only a cell, or doubles the one before. Any other is data, as in `24" disk`,
-                // and what follows the first such must be read again without it.
+                // An opening quote is valid only at the start of a cell, or as the second half of `""`. Any other is a
+                // stray quote and counts as data, as in `24" disk`. The first stray quote changes the meaning of all
+                // quotes after it, so it is removed and the block is evaluated again.
                 let stray = quotes & inside & !(cell_starts | after_closing);
                 if stray == 0 {
                     break (inside, after_closing);
@@ -143,13 +145,13 @@ fn index_blocks<S: Simd>(
     found
 }
 
-/// Each bit becomes the parity of the bits up to it.
+/// Replaces each bit with the XOR of itself and all lower bits. For a mask of quotes, this marks the quoted bytes.
 #[inline(always)]
 fn prefix_xor(bits: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ (bits << shift))
 }
 
-/// Writes `base` plus the position of each set bit to the front of `out`, and anything after them.
+/// Writes `base` plus the position of each set bit to the front of `out`. The rest of `out` may be overwritten.
 #[inline(always)]
 fn flatten<S: Simd>(simd: S, bits: u64, base: u32, out: &mut [u32]) {
     if has_byte_compress(simd) {
@@ -177,7 +179,7 @@ fn flatten<S: Simd>(simd: S, bits: u64, base: u32, out: &mut [u32]) {
         }
         return;
     }
-    // A byte of bits at a time, so that no step waits for the one before, and none branches.
+    // The bits are handled eight at a time with a table, so that no step branches or waits for the previous one.
     let (mut base, mut done) = (u32x8::splat(simd, base), 0);
     for byte in bits.to_le_bytes() {
         (u32x8::from_slice(simd, &SET_BITS[byte as usize]) + base).store_slice(&mut out[done..][..8]);
@@ -185,7 +187,7 @@ fn flatten<S: Simd>(simd: S, bits: u64, base: u32, out: &mut [u32]) {
     }
 }
 
-/// The positions of the set bits of each byte.
+/// For each value of a byte, the positions of its set bits.
 static SET_BITS: [[u32; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
@@ -200,7 +202,7 @@ static SET_BITS: [[u32; 8]; 256] = {
     table
 };
 
-/// Whether packing chosen bytes together is one instruction.
+/// Whether the processor has one instruction that moves the selected bytes of a vector to its front.
 #[inline(always)]
 fn has_byte_compress<S: Simd>(_simd: S) -> bool {
     #[cfg(target_arch = "x86_64")]

@@ -1,4 +1,4 @@
-//! CSV and its relatives: groups the separators that `index` finds into rows.
+//! Scans CSV and similar formats. The `index` module finds the separators, and this module groups them into rows.
 
 mod index;
 #[cfg(test)]
@@ -14,7 +14,7 @@ use crate::batch::HeldIn;
 use crate::cell::{Dialect, Syntax, Value};
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span, Text};
 
-/// Scans delimited text whose rows all have one width.
+/// Scans delimited text in which all rows have the same number of cells.
 #[derive(Clone, Debug)]
 pub struct DelimitedScanner {
     dialect: Dialect,
@@ -29,7 +29,8 @@ impl DelimitedScanner {
         Self { dialect, width, pad_rows, level: Level::new() }
     }
 
-    /// If the separators already form a grid, as they do in most chunks, its stride and number of rows.
+    /// Checks whether `starts` can be used as the batch's grid unchanged, and if so returns the stride and the number
+    /// of rows. That holds for most chunks: every row has the right width, and none is blank.
     fn as_grid(&self, text: &[u8], starts: &[u32], line_ends: usize) -> Option<(usize, usize)> {
         let separator = |start: u32| text[start as usize - 1];
         let crlf = separator(*starts.get(self.width)?) == b'\r'
@@ -49,12 +50,12 @@ impl DelimitedScanner {
             }
             start = next;
         }
-        // A row that ends in CR alone cannot be followed by the LF of the same line break.
+        // If the last row seems to end in a lone CR but an LF follows, the grid would end in the middle of a CRLF.
         let splits_crlf = text[start - 1..].starts_with(b"\r\n");
         (!splits_crlf).then_some((stride, rows))
     }
 
-    /// Moves rows one by one from `starts` to the batch's grid, passing over blank and rejected ones.
+    /// The slow path: copies rows one by one from `starts` to the batch's grid, and skips blank and rejected rows.
     fn take_rows(
         &self,
         batch: &mut Batch,
@@ -82,7 +83,7 @@ impl DelimitedScanner {
                 scanned.rejects.push(Reject { text: line, problem });
             }
             scanned.end = next;
-            // Padding and rejects can make a batch far larger than its text.
+            // Padded rows and rejects can take far more memory than their text, so they count towards the limit.
             if batch.rows * self.width + 16 * scanned.rejects.len() > window.enough.saturating_mul(2) {
                 scanned.stopped_early = true;
                 break;
@@ -94,12 +95,13 @@ impl DelimitedScanner {
     fn scan_with(&self, batch: &mut Batch, starts: &mut Vec<u32>, window: Window) -> Result<Scanned, Fault> {
         let mut scanned = Scanned { end: window.start, ..Scanned::default() };
         batch.grid.stride = self.width + 1;
-        // A record with a fault in its quotes was inside quotes at every line end before the fault. A later record
-        // that is inside quotes at one of those line ends would read on in the same way, and meet the same fault.
-        // So up to the fault, one line is enough to judge a record. Reading on from each would take quadratic time.
+        // A record with a quoting fault was inside quotes at every line end before the fault. If a later record is
+        // inside quotes at one of those line ends, it would be read in the same way from there, and reach the same
+        // fault. So each record that starts before a known fault is judged by its first line alone. Reading each of
+        // them up to the fault would take quadratic time.
         let mut known_fault: Option<Fault> = None;
         let mut rejected_bytes = 0;
-        // Each turn but the first resumes after a line that was set aside for its quotes, or was read alone.
+        // The loop repeats only after a line that was rejected for its quotes, or that was judged alone.
         loop {
             let lone_line_end = known_fault.as_ref().and_then(|fault| {
                 next_line(&batch.text[..window.end], scanned.end).filter(|&next| next <= fault.at)
@@ -143,7 +145,7 @@ impl DelimitedScanner {
                 let line = scanned.end..line_end(text, scanned.end);
                 scanned.rejects.push(Reject { text: line, problem: problem.clone() });
                 if lone_line_end.is_some() {
-                    // The next scan must find the fault anew, so these lines do not count towards ending this one.
+                    // The next scan would have to find the fault again, so these lines do not count towards `enough`.
                     rejected_bytes += next - scanned.end;
                 } else {
                     known_fault =
@@ -180,7 +182,7 @@ impl Scanner for DelimitedScanner {
             if line_end(text, 0) == text.len() {
                 return false;
             }
-            // The cells that pad a short row all start at its end.
+            // The cells that pad a short row all start at the row's end, so they are not counted here.
             let starts = &batch.grid.starts[row * batch.grid.stride..][..=self.width];
             let cells = starts.array_windows().filter(|[start, next]| start < next).count();
             let mut lines = text.split(|&byte| is_line_end(byte)).filter(|line| !line.is_empty());
@@ -202,7 +204,7 @@ impl Scanner for DelimitedScanner {
     }
 }
 
-/// What is wrong with the cell at `cell`, the one in which indexing stopped.
+/// The fault, if any, that made indexing stop. `cell` is the offset of the cell in which it stopped.
 fn quoting_fault(found: Index, cell: usize, last: bool) -> Option<Fault> {
     match found.stop {
         Ending::InQuotes if last => Some(Problem::UnclosedQuote.at(cell)),
@@ -212,13 +214,14 @@ fn quoting_fault(found: Index, cell: usize, last: bool) -> Option<Fault> {
     }
 }
 
-/// `starts` up to its last line end.
+/// The part of `starts` that describes complete rows, which is everything up to the last line end.
 fn whole_rows<'a>(text: &[u8], starts: &'a [u32]) -> &'a [u32] {
     let last = starts[1..].iter().rposition(|&start| is_line_end(text[start as usize - 1]));
     &starts[..last.map_or(1, |last| last + 2)]
 }
 
-/// Each row's cell starts with one more after its last cell, and where the next row starts.
+/// Splits `starts` into rows. Each item has the starts of a row's cells, followed by the offset after the separator
+/// that ends its last cell. It also has the offset at which the next row starts.
 fn rows<'a>(text: &'a [u8], mut starts: &'a [u32]) -> impl Iterator<Item = (&'a [u32], usize)> {
     std::iter::from_fn(move || {
         let cells = 1 + starts.get(1..)?.iter().position(|&start| is_line_end(text[start as usize - 1]))?;
@@ -229,7 +232,7 @@ fn rows<'a>(text: &'a [u8], mut starts: &'a [u32]) -> impl Iterator<Item = (&'a 
     })
 }
 
-/// Whether a row is nothing but white space, or nothing but empty cells.
+/// Whether a row has only white space, or only empty cells.
 #[inline]
 fn is_blank(row: &[u8], dialect: Dialect) -> bool {
     let mut rest = row;
@@ -248,19 +251,21 @@ fn is_blank(row: &[u8], dialect: Dialect) -> bool {
     }
 }
 
-/// A row of any width, read for a look at a file's start.
+/// A row of any width, from a sample of the start of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SampleRow {
     /// Where it starts.
     pub start: usize,
     /// Where the next row starts.
     pub end: usize,
-    /// Its values; bytes that are not UTF-8 are replaced.
+    /// The values of its cells. Bytes that are not UTF-8 become U+FFFD.
     pub cells: Vec<String>,
 }
 
-/// Up to `most` rows of `text` that are not blank, and the fault that ended them sooner, if one did.
-/// `text` ends with a line end if it is the `last` of its file. Values are cut after `longest` bytes.
+/// Reads up to `most` rows of `text`, and skips blank ones. If a fault stops it earlier, that is returned too.
+///
+/// If `last` is true, `text` reaches the end of its file and must end with a line end. Values are cut off after
+/// `longest` bytes.
 pub fn sample(
     text: &Buffer,
     start: usize,

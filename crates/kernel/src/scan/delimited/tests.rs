@@ -1,4 +1,4 @@
-//! The SIMD scanner against its scalar twin and the `csv` crate.
+//! Compares the SIMD scanner with its scalar twin and with the `csv` crate.
 
 use std::collections::HashSet;
 
@@ -63,7 +63,7 @@ fn random_cell(rng: &mut Rng, dialect: Dialect) -> String {
     }
 }
 
-/// Rows that fit `rules`; a third of the texts are then damaged.
+/// Generates rows that follow `rules`. One text in three is then damaged.
 fn random_text(rng: &mut Rng, rules: Twin) -> String {
     let delimiter = char::from(rules.dialect.delimiter.byte()).to_string();
     let between = if rules.dialect.spaced { format!("{delimiter} ") } else { delimiter.clone() };
@@ -145,7 +145,7 @@ fn agrees_with_its_twin_on_text_that_is_mostly_marks() {
 
 #[test]
 fn agrees_with_the_csv_crate_wherever_the_text_is_cut() {
-    // That crate knows no blank rows, no spaced delimiter and no faults.
+    // The `csv` crate has no notion of blank rows, of a delimiter with a space, or of malformed text.
     let has_text = |cells: &Vec<String>| cells.iter().any(|cell| !cell.trim().is_empty());
     let mut compared = 0;
     for (rules, text) in random_cases(2000..2400) {

@@ -1,4 +1,4 @@
-//! What the SIMD scanner must do, written a byte at a time.
+//! A simple scanner that reads one byte at a time. Tests check that the SIMD scanner gives the same results.
 
 use crate::cell::Dialect;
 use crate::scan::Reject;

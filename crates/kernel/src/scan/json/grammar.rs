@@ -1,11 +1,11 @@
-//! RFC 8259's grammar: passes over a value, checking all of it and building nothing.
+//! Validates JSON by the grammar of RFC 8259. The parser checks a whole value and finds its end, but builds nothing.
 
 use fearless_simd::Simd;
 
 use super::stops::{Stop, Stops};
 use crate::{MAX_DEPTH, Problem};
 
-/// What should have been where parsing stopped.
+/// What the parser expected at the offset where it failed.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Expected {
     Object,
@@ -43,14 +43,15 @@ impl Expected {
     }
 }
 
-/// The offset after what was read, or where it went wrong: at or past the text's end if that came too soon.
+/// On success, the offset after what was read. On failure, the offset of the error and what was expected there. If the
+/// text ended too early, that offset is at or after its end.
 pub(super) type Step<T = usize> = Result<T, (usize, Expected)>;
 
 pub(super) struct Parser<'a, S> {
     pub simd: S,
     pub text: &'a [u8],
     pub padded: &'a [u8],
-    /// One bit for each byte that is white space.
+    /// Bit `n` is set if the byte with value `n` counts as white space.
     spaces: u64,
     pub stops: Stops<'a>,
 }
@@ -69,7 +70,7 @@ impl<'a, S: Simd> Parser<'a, S> {
         }
     }
 
-    /// The byte at `at`; past the end, one that is valid nowhere.
+    /// The byte at `at`. After the end of the text it is 0, which is not valid anywhere in JSON.
     #[inline(always)]
     pub fn byte(&self, at: usize) -> u8 {
         self.text.get(at).copied().unwrap_or(0)
@@ -93,7 +94,7 @@ impl<'a, S: Simd> Parser<'a, S> {
         self.rest_of_string(self.expect(at, b'"', Expected::Name)?)
     }
 
-    /// Passes from a name's end to its value's start.
+    /// Skips the colon after a member's name, and returns the start of the value.
     #[inline(always)]
     pub fn colon(&self, at: usize) -> Step {
         Ok(self.skip_space(self.expect(self.skip_space(at), b':', Expected::Colon)?))
@@ -141,7 +142,7 @@ impl<'a, S: Simd> Parser<'a, S> {
         }
     }
 
-    /// Passes one or more digits, with no branch on how many.
+    /// Skips one or more digits, without a branch for each digit.
     #[inline(always)]
     fn digits(&self, start: usize) -> Step {
         let at = self.next(Stop::NotDigit, start);
@@ -165,7 +166,7 @@ impl<'a, S: Simd> Parser<'a, S> {
         word.iter().try_fold(at, |at, &byte| self.expect(at, byte, Expected::Value))
     }
 
-    /// Passes the value at `at`, which lies in `depth` arrays and objects.
+    /// Validates the value at `at` and returns its end. `depth` is the number of arrays and objects around it.
     #[inline(always)]
     pub fn value(&self, at: usize, depth: usize) -> Step {
         let byte = self.byte(at);
@@ -184,7 +185,8 @@ impl<'a, S: Simd> Parser<'a, S> {
         }
     }
 
-    /// Recursion rules out inlining, so this enters the SIMD context anew.
+    /// Validates an array or an object. A recursive function cannot be inlined, so it must enable the SIMD features
+    /// again with `vectorize`.
     #[inline(never)]
     fn container(&self, start: usize, depth: usize) -> Step {
         self.simd.vectorize(

@@ -1,5 +1,7 @@
-//! Remembers what has led up to a member's value, such as `, "name": `. Records mostly repeat that, and then one
-//! comparison stands for parsing it and looking its name up.
+//! Caches *leads*. A lead is the text before a member's value, such as `, "name": `.
+//!
+//! Most records have the same leads as the previous record. One comparison then replaces parsing the lead and looking
+//! up its name.
 
 use std::ops::Range;
 
@@ -12,13 +14,14 @@ const PLACES: usize = 128;
 #[derive(Clone, Copy)]
 pub(super) struct Lead {
     block: [u8; 64],
-    /// Where it was last parsed. What the block has no room for is compared with the text there.
+    /// The offset at which the lead was last parsed. A lead that is longer than `block` is compared with the text
+    /// there.
     start: u32,
     len: u32,
     column: u32,
 }
 
-/// The last lead to a record's first member, and to the member after each column.
+/// The most recent lead of a record's first member, and for each column the most recent lead that followed it.
 pub(super) struct Leads {
     first: Lead,
     later: [Lead; PLACES],
@@ -35,7 +38,8 @@ impl Leads {
         &mut self.first
     }
 
-    /// Columns may share a place, since the same text means the same after any value.
+    /// The cached lead that follows `column`. Columns may share a place in the cache, because a lead has the same
+    /// meaning after any value.
     #[inline(always)]
     pub fn after(&mut self, column: u32) -> &mut Lead {
         &mut self.later[column as usize % PLACES]
@@ -43,13 +47,13 @@ impl Leads {
 }
 
 impl Lead {
-    /// The lead at `text` in a padded slice, which has been parsed.
+    /// Remembers a lead that has just been parsed. `text` is its range in the padded slice.
     #[inline(always)]
     pub fn new(padded: &[u8], text: Range<usize>, column: u32) -> Self {
         Self { block: *block(padded, text.start), start: text.start as u32, len: text.len() as u32, column }
     }
 
-    /// Its column and its end, if it stands at `at` in `padded[..end]`.
+    /// If this lead occurs at `at` in `padded[..end]`, returns its column and the offset after it.
     #[inline(always)]
     pub fn find<S: Simd>(&self, simd: S, padded: &[u8], at: usize, end: usize) -> Option<(u32, usize)> {
         let bytes = u8x64::from_slice(simd, padded.get(at..at + 64)?);

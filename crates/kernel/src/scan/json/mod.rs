@@ -1,4 +1,4 @@
-//! JSON objects, one a line or in an array: validates each, and notes where its members are.
+//! Scans JSON objects: it validates each object and records the positions of its members.
 
 mod grammar;
 mod leads;
@@ -18,14 +18,14 @@ use crate::cell::Syntax;
 use crate::escape::unescape;
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span, Text};
 
-/// How a file's objects are set apart.
+/// How the objects of a file are separated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
-    /// JSON Lines: each on a line of its own.
+    /// JSON Lines: each object is on its own line.
     Lines,
-    /// As the elements of one array.
+    /// The objects are the elements of one array.
     Array,
-    /// One after another, each over any number of lines, as `jq` prints them.
+    /// The objects follow each other, and each may span several lines, as `jq` prints them.
     Sequence,
 }
 
@@ -37,21 +37,22 @@ pub struct JsonScanner {
     level: Level,
 }
 
-/// What one scan keeps from record to record.
+/// The state that a scan keeps from one record to the next.
 struct Memory {
     leads: Leads,
     scratch: Buffer,
 }
 
 impl JsonScanner {
-    /// A scanner that knows these columns. Other members are valid, and [`Batch::unknown_names`] has them.
+    /// Creates a scanner for the columns with these names. Other members are allowed, and [`Batch::unknown_names`]
+    /// lists them.
     pub fn new(framing: Framing, names: &[String]) -> Self {
         let columns = names.iter().map(|name| name.as_bytes().into()).zip(0..).collect();
         Self { framing, columns, level: Level::new() }
     }
 
-    /// Reads from an object's start, or from the end of a member, to the next member's value. Returns its column and
-    /// where it starts, or none and the object's end.
+    /// Reads from the start of an object, or from the end of a member, up to the next member's value. Returns that
+    /// member's column and the start of its value. If no member follows, it returns `None` and the object's end.
     #[inline(always)]
     fn next_member<S: Simd>(
         &self,
@@ -105,7 +106,8 @@ impl JsonScanner {
             .map_err(|(at, expected)| (if at < parser.text.len() { start } else { at }, expected))
     }
 
-    /// Reads from `from` past one record, blank line or end of array. Returns the record and the next `from`.
+    /// Reads one record, one blank line or the end of the array, starting at `from`. Returns the record's span, if it
+    /// read a record, and the offset at which to continue.
     #[inline(always)]
     fn record<S: Simd>(
         &self,
@@ -168,7 +170,7 @@ impl JsonScanner {
         parser.stops = Stops::of(simd, text.padded(), window.start..likely_end, bitmaps);
         let mut scanned = Scanned { end: window.start, ..Scanned::default() };
         let mut memory = Memory { leads: Leads::new(), scratch: Buffer::default() };
-        // An array is not finished until its bracket is read.
+        // An array is not finished until its closing bracket has been read.
         let mut open = self.framing == Framing::Array;
         while scanned.end < window.end || open {
             if scanned.end - window.start + 64 * scanned.rejects.len() > window.enough {
@@ -230,12 +232,12 @@ impl Scanner for JsonScanner {
     }
 }
 
-/// Where the first name from `from` on starts in scanned text.
+/// The offset of the first member name at or after `from`, in text that has been scanned.
 pub(crate) fn name_start(text: &[u8], from: usize) -> usize {
     from + memchr::memchr(b'"', &text[from..]).unwrap_or_default()
 }
 
-/// That name.
+/// Decodes the first member name at or after `from`.
 pub(crate) fn name_at(text: &Buffer, from: usize) -> String {
     let at = name_start(text, from);
     let end =
@@ -244,7 +246,8 @@ pub(crate) fn name_at(text: &Buffer, from: usize) -> String {
     String::from_utf8_lossy(&unescape(inner.into(), &mut Buffer::default())).into_owned()
 }
 
-/// The value that `steps` lead to from a scanned `value`, or [`Span::NULL`].
+/// Follows the member names in `steps` through the nested objects of a scanned `value`. Returns the value at the end of
+/// that path, or [`Span::NULL`] if there is none.
 pub(crate) fn follow(text: &Buffer, value: Span, steps: &[String]) -> Result<Span, Fault> {
     dispatch!(Level::new(), simd => {
         let parser = Parser::new(simd, text.padded(), text.len(), true);
@@ -269,7 +272,7 @@ fn member_of<S: Simd>(parser: &Parser<S>, object: Span, wanted: &str) -> Result<
         let value = parser.colon(name_end).map_err(fault)?;
         let end = parser.value(value, 1).map_err(fault)?;
         let name = Text::at(parser.padded, Span::new(at + 1, name_end - 1));
-        // An escaped name is rare, and only that needs a buffer.
+        // Only a name with escapes needs a buffer, and such names are rare.
         let is_escaped = name.has_any([b'\\']);
         if (!is_escaped && *name == *wanted.as_bytes())
             || (is_escaped && *unescape(name, &mut Buffer::default()) == *wanted.as_bytes())

@@ -1,7 +1,7 @@
-//! Finds where a string's plain text ends, and where digits do.
+//! Finds *stops*: the bytes that end a run of digits, or a run of plain text in a string.
 //!
-//! Each step of a parser waits for the one before, and a SIMD comparison takes long to answer. So a chunk is
-//! compared beforehand, and each step reads a bitmap.
+//! Each step of a parser depends on the previous one, and a SIMD comparison has a high latency. So the whole chunk is
+//! compared in advance, and each step only reads the resulting bitmap.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use fearless_simd::{prelude::*, u8x64};
 
 use crate::buffer::block;
 
-/// What ends a run of bytes.
+/// The kind of byte that ends a run.
 #[derive(Clone, Copy)]
 pub(super) enum Stop {
     /// A quote, a backslash or a control character.
@@ -18,7 +18,7 @@ pub(super) enum Stop {
 }
 
 impl Stop {
-    /// A bit for each stop among 64 bytes of a padded slice.
+    /// Returns a mask of the stops among the 64 bytes at `at` in a padded slice.
     #[inline(always)]
     fn bits<S: Simd>(self, simd: S, padded: &[u8], at: usize) -> u64 {
         let bytes = u8x64::from_slice(simd, block::<64>(padded, at));
@@ -29,12 +29,12 @@ impl Stop {
     }
 }
 
-/// For each kind of stop, a bit for each byte of the text, as far as it has been compared.
+/// One bitmap for each kind of stop. Each has one bit for each byte of the text that was compared in advance.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Stops<'a>([&'a [u8]; 2]);
 
 impl<'a> Stops<'a> {
-    /// Compares a range of a padded slice. Nothing before that may be asked about.
+    /// Builds the bitmaps for a range of a padded slice. They must not be used for offsets before that range.
     #[inline(always)]
     pub fn of<S: Simd>(simd: S, padded: &[u8], range: Range<usize>, memory: &'a mut Vec<[u8; 8]>) -> Self {
         let blocks = range.start / 64..range.end.div_ceil(64);
@@ -47,7 +47,7 @@ impl<'a> Stops<'a> {
         Self([in_string.as_flattened(), not_digit.as_flattened()])
     }
 
-    /// The first stop from `at` on, or some offset from `end` on if there is none before that.
+    /// The offset of the first stop at or after `at`. If there is none before `end`, the result is at least `end`.
     #[inline(always)]
     pub fn next<S: Simd>(self, simd: S, stop: Stop, padded: &[u8], mut at: usize, end: usize) -> usize {
         if let Some(bits) = self.0[stop as usize].get(at / 8..at / 8 + 8) {

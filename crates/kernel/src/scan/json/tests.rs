@@ -1,4 +1,4 @@
-//! The JSON scanner against `serde_json`.
+//! Compares the JSON scanner with `serde_json`.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +36,7 @@ fn scan(
     })
 }
 
-/// What `serde_json` makes of one value, if that is an object.
+/// The record that `serde_json` reads from one value, if that value is an object.
 fn record(value: &RawValue) -> Option<Record> {
     let members: BTreeMap<String, &RawValue> = serde_json::from_str(value.get()).ok()?;
     let members = members.into_iter().map(|(name, value)| {
@@ -58,7 +58,7 @@ fn record_in(line: &str) -> Option<Record> {
     record(serde_json::from_str(line).ok()?)
 }
 
-/// What `serde_json` makes of a text, if it is valid.
+/// The records that `serde_json` reads from a text, if the text is valid.
 fn records(framing: Framing, text: &str) -> Option<Vec<Record>> {
     match framing {
         Framing::Lines => {
@@ -163,8 +163,8 @@ fn damaged_text(framing: Framing, seed: u64) -> String {
     mutate(&mut Rng::with_seed(!seed), &random_text(framing, seed), &marks)
 }
 
-/// A sequence's last record is whole without a line end, so whether that line counts depends on the cut.
-/// No later line takes its number from it.
+/// Ends a sequence with a line end. Its last record is complete without one, so whether the last line is counted would
+/// depend on where the text is cut. That is harmless, because no later line number depends on it.
 fn with_countable_lines(framing: Framing, text: String) -> String {
     if framing == Framing::Sequence { text + "\n" } else { text }
 }
