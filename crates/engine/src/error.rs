@@ -12,7 +12,7 @@ pub enum Error {
     Data(String),
     /// Reading or writing failed.
     #[error(transparent)]
-    Io(keyjoin_storage::Error),
+    Io(keyjoin_storage::StorageError),
     /// The options are wrong, or leave something ambiguous.
     #[error("{0}")]
     Usage(String),
@@ -36,12 +36,12 @@ pub enum Error {
     OutputClosed,
 }
 
-impl From<keyjoin_storage::Error> for Error {
-    fn from(error: keyjoin_storage::Error) -> Self {
+impl From<keyjoin_storage::StorageError> for Error {
+    fn from(error: keyjoin_storage::StorageError) -> Self {
         match error {
-            keyjoin_storage::Error::Input(message) => Self::Data(message),
-            keyjoin_storage::Error::Refused(message) => Self::Usage(message),
-            io @ keyjoin_storage::Error::Io { .. } => Self::Io(io),
+            keyjoin_storage::StorageError::Input(message) => Self::Data(message),
+            keyjoin_storage::StorageError::Refused(message) => Self::Usage(message),
+            io @ keyjoin_storage::StorageError::Io { .. } => Self::Io(io),
         }
     }
 }

@@ -4,11 +4,11 @@ use std::io;
 use std::path::Path;
 
 /// The result of a storage operation.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T> = std::result::Result<T, StorageError>;
 
 /// A failed or refused storage operation.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum StorageError {
     /// The system reported a failure.
     #[error("{name}: cannot {action}: {source}")]
     Io {
@@ -27,7 +27,7 @@ pub enum Error {
     Refused(String),
 }
 
-impl Error {
+impl StorageError {
     pub(crate) fn is_permission_denied(&self) -> bool {
         matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::PermissionDenied)
     }
@@ -40,7 +40,7 @@ pub(crate) trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|source| Error::Io { name: shown(path.as_ref()), action, source })
+        self.map_err(|source| StorageError::Io { name: shown(path.as_ref()), action, source })
     }
 }
 

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
 use crate::error::shown;
-use crate::{Error, Result, printable};
+use crate::{Result, StorageError, printable};
 
 /// The file that marks a job's directory as complete.
 pub(crate) const SUCCESS: &str = "_SUCCESS";
@@ -38,7 +38,7 @@ pub(crate) fn is_glob(text: impl AsRef<OsStr>) -> bool {
 
 pub(crate) fn glob(pattern: &str) -> Result<GlobMatcher> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    Ok(glob.map_err(|error| Error::Refused(printable(&error.to_string())))?.compile_matcher())
+    Ok(glob.map_err(|error| StorageError::Refused(printable(&error.to_string())))?.compile_matcher())
 }
 
 /// A `key=value` folder above a part.
@@ -60,7 +60,7 @@ pub(crate) fn partitions(file: &Path, base: &Path) -> Result<Vec<PartitionFolder
         let Some(equals @ 1..) = bytes.iter().position(|&byte| byte == b'=') else { continue };
         let decode = |bytes| match percent_encoding::percent_decode(bytes).decode_utf8() {
             Ok(text) => Ok(text.into_owned()),
-            Err(_) => Err(Error::Input(format!(
+            Err(_) => Err(StorageError::Input(format!(
                 "{}: the name of this partition folder is not valid UTF-8 once its %XX escapes are decoded; \
                  rename the folder",
                 shown(&folder)

@@ -11,7 +11,7 @@ pub mod spill;
 mod stores;
 pub mod write;
 
-pub use error::{Error, Result, printable};
+pub use error::{Result, StorageError, printable};
 pub use os::default_temp_dir;
 pub use relay::{RELAY_BYTES, relay};
 pub use remote::hdfs::HadoopSettings;

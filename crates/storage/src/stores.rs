@@ -11,7 +11,7 @@ use crate::error::{IoContext, shown};
 use crate::remote::hdfs::{HadoopSettings, Hdfs};
 use crate::remote::read_ahead::ReadAhead;
 use crate::remote::{Link, RemoteLocation, RemoteStore, Runtime, Scheme, Url, s3};
-use crate::{Error, Result, locked};
+use crate::{Result, StorageError, locked};
 
 const MIB: u64 = 1 << 20;
 
@@ -79,7 +79,7 @@ impl Stores {
 
     /// Like [`Self::locate`], for a path that must be a URL.
     pub(crate) fn locate_url(&self, url: &Path) -> Result<RemoteLocation> {
-        self.locate(url)?.ok_or_else(|| Error::Input(format!("{}: this is not a URL", shown(url))))
+        self.locate(url)?.ok_or_else(|| StorageError::Input(format!("{}: this is not a URL", shown(url))))
     }
 
     pub(crate) fn read_ahead(&self) -> Arc<ReadAhead> {
@@ -94,8 +94,9 @@ impl Connections {
             return Ok(store.clone());
         }
         let (link, options) = (self.link(typed)?, &mut self.options);
-        let unusable =
-            |problem: String| Error::Input(format!("{}: {}", shown(typed), crate::printable(&problem)));
+        let unusable = |problem: String| {
+            StorageError::Input(format!("{}: {}", shown(typed), crate::printable(&problem)))
+        };
         let store: Arc<dyn RemoteStore> = match url.scheme {
             Scheme::Hdfs => {
                 let settings = match &options.hadoop {
@@ -120,7 +121,8 @@ impl Connections {
             (None, None) => RETRY_SECONDS,
             (None, Some(text)) => {
                 let seconds = text.to_str().and_then(|text| text.parse::<std::num::NonZeroU32>().ok());
-                let wrong = || Error::Refused(format!("{RETRY_VARIABLE} must be a whole number above 0"));
+                let wrong =
+                    || StorageError::Refused(format!("{RETRY_VARIABLE} must be a whole number above 0"));
                 seconds.ok_or_else(wrong)?.get().into()
             }
         };

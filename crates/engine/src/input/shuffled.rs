@@ -68,7 +68,11 @@ impl Shuffled {
             for block in blocks {
                 self.bytes.read_at(block.offset, batch.text.append(block.len)).map_err(|source| {
                     let name = input.name().to_owned();
-                    Error::Io(keyjoin_storage::Error::Io { name, action: "read its shuffled rows", source })
+                    Error::Io(keyjoin_storage::StorageError::Io {
+                        name,
+                        action: "read its shuffled rows",
+                        source,
+                    })
                 })?;
             }
             batch.find_entries(self.shape, true);

@@ -18,7 +18,7 @@ use crate::{Error, Strain};
 
 fn write(output: &mut Output, bytes: &[u8]) -> Result<()> {
     output.write(bytes).map_err(|error| match &error {
-        keyjoin_storage::Error::Io { source, .. }
+        keyjoin_storage::StorageError::Io { source, .. }
             if source.kind() == std::io::ErrorKind::BrokenPipe && output.may_be_closed() =>
         {
             Error::OutputClosed.into()

@@ -9,7 +9,7 @@ use super::walk::{Walked, Walker};
 use crate::error::{IoContext, shown};
 use crate::layout::{glob, is_glob, partitions};
 use crate::remote::{RemoteLocation, together};
-use crate::{Error, Result, Stores};
+use crate::{Result, StorageError, Stores};
 
 /// The files of one input.
 #[derive(Default)]
@@ -99,7 +99,7 @@ impl Listing {
             files.iter().map(async |file| Ok(store.is_being_written(file).await?.then_some(&file.key)));
         let unfinished = link.wait(together(asked.collect())).context("read", typed)?;
         if let Some(key) = unfinished.into_iter().flatten().min() {
-            return Err(Error::Input(format!(
+            return Err(StorageError::Input(format!(
                 "{}: the file is still being written; if its writer has died, `hdfs debug recoverLease` closes it",
                 shown(&url(Path::new(key)))
             )));
@@ -130,7 +130,7 @@ impl Listing {
         if parts.is_empty() || self.parts.is_empty() {
             let (how_many, side) = if parts.is_empty() { ("no", "right") } else { ("every", "left") };
             let name = &self.name;
-            return Err(Error::Refused(format!(
+            return Err(StorageError::Refused(format!(
                 "{name}: {how_many} file's name matches --right-files '{pattern}', so there is no {side} side"
             )));
         }
@@ -151,7 +151,7 @@ fn check_walk(walked: &Walked, input: &Path, is_pattern: bool) -> Result<()> {
         Err(table.refusal(input))
     } else if walked.files.is_empty() {
         let problem = if is_pattern { "no file matches" } else { "the directory has no data files" };
-        Err(Error::Input(format!("{}: {problem}", shown(input))))
+        Err(StorageError::Input(format!("{}: {problem}", shown(input))))
     } else {
         Ok(())
     }

@@ -15,7 +15,7 @@ use crate::layout::PartitionFolder;
 use crate::remote::read_ahead::{ReadAhead, RemoteFile};
 use crate::remote::{CHANGED, RemoteEntry, RemoteStore};
 use crate::spill::TempSpace;
-use crate::{Error, Result, os};
+use crate::{Result, StorageError, os};
 
 /// One file or pipe.
 #[derive(Clone)]
@@ -243,13 +243,16 @@ impl Part {
         if now == *listed { Ok(()) } else { Err(self.changed()) }
     }
 
-    fn changed(&self) -> Error {
-        Error::Input(format!("{}: the file changed during the run; join it when it is complete", self.name()))
+    fn changed(&self) -> StorageError {
+        StorageError::Input(format!(
+            "{}: the file changed during the run; join it when it is complete",
+            self.name()
+        ))
     }
 
     /// The error for a failed read of this part.
-    pub fn read_error(&self, source: io::Error) -> Error {
-        self.check_unchanged().err().unwrap_or(Error::Io { name: self.name(), action: "read", source })
+    pub fn read_error(&self, source: io::Error) -> StorageError {
+        self.check_unchanged().err().unwrap_or(StorageError::Io { name: self.name(), action: "read", source })
     }
 
     pub(crate) fn remote_file(&self) -> Option<&RemoteFile> {

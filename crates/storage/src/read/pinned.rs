@@ -14,7 +14,7 @@ use super::ranged::Ranged;
 use crate::error::{IoContext, shown};
 use crate::layout::PartitionFolder;
 use crate::remote::{RemoteEntry, RemoteLocation};
-use crate::{Error, Result, Stores};
+use crate::{Result, StorageError, Stores};
 
 /// A file's address and version, with which any machine can read the same bytes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -138,7 +138,10 @@ impl Bundle {
         let bundle = File::open(file).context("read", file)?;
         let len = bundle.metadata().context("read", file)?.len();
         if len != self.parts.last().map_or(0, |(.., range)| range.end) {
-            return Err(Error::Input(format!("{}: this copy of the inputs is incomplete", shown(file))));
+            return Err(StorageError::Input(format!(
+                "{}: this copy of the inputs is incomplete",
+                shown(file)
+            )));
         }
         let bytes = Ranged::new(Arc::new(bundle), len);
         let part = |(path, partitions, range)| Part {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::tree::{FileTree, Presence, TreeNode};
 use crate::error::shown;
-use crate::{Error, Result};
+use crate::{Result, StorageError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TableFormat {
@@ -62,7 +62,7 @@ impl TableFolder {
     }
 
     /// The error for an `input` that has files of this table.
-    pub fn refusal(&self, input: &Path) -> Error {
+    pub fn refusal(&self, input: &Path) -> StorageError {
         let (what, export) = match self.format {
             TableFormat::Delta => {
                 ("a Delta Lake table", r#"Spark: spark.read.format("delta").load(TABLE).write.parquet(DIR)"#)
@@ -80,7 +80,7 @@ impl TableFolder {
                 "Spark: spark.read.format(FORMAT).load(TABLE).write.parquet(DIR)",
             ),
         };
-        Error::Refused(format!(
+        StorageError::Refused(format!(
             "{}: {} holds {what}, whose files can contain deleted, outdated or uncommitted rows, so it cannot be \
              read as a plain folder. Export the current rows first, for example in {export}",
             shown(input),

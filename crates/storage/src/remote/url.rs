@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::error::shown;
-use crate::{Error, Result};
+use crate::{Result, StorageError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Scheme {
@@ -26,7 +26,7 @@ impl Url {
         let Some((name, rest)) = text.split_once(":/").filter(|(name, _)| is_scheme(name)) else {
             return Ok(None);
         };
-        let refuse = |problem: &str| Err(Error::Refused(format!("{name}://...: {problem}")));
+        let refuse = |problem: &str| Err(StorageError::Refused(format!("{name}://...: {problem}")));
         let scheme = match &name.to_ascii_lowercase()[..] {
             "hdfs" => Scheme::Hdfs,
             "s3" | "s3a" => Scheme::S3,
@@ -65,7 +65,7 @@ impl Url {
         } else {
             return Ok(Some(Self { scheme, authority: authority.to_owned(), key: names.join("/") }));
         };
-        Err(Error::Refused(format!("{}: {problem}", shown(path))))
+        Err(StorageError::Refused(format!("{}: {problem}", shown(path))))
     }
 }
 

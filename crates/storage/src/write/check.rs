@@ -10,7 +10,7 @@ use super::{directory, remote};
 use crate::error::shown;
 use crate::read::Listing;
 use crate::remote::RemoteLocation;
-use crate::{Error, Result, Stores, os};
+use crate::{Result, StorageError, Stores, os};
 
 impl Target {
     /// The file or pipe that the target leads to now. None for a device such as a terminal, since any number of
@@ -41,7 +41,7 @@ impl Target {
     }
 
     fn refuse_overlap(&self, what: &str, other: String) -> Result<()> {
-        Err(Error::Refused(format!(
+        Err(StorageError::Refused(format!(
             "{}: an output must not be, hold or lie in {what} ({other})",
             self.name()
         )))

@@ -9,7 +9,7 @@ use super::staged::StagedFile;
 use super::target::{SharedWriter, Target, TargetKind, TaskFile};
 use super::undo::{UndoLog, all_or_nothing};
 use crate::error::IoContext;
-use crate::{Error, Result, locked};
+use crate::{Result, StorageError, locked};
 
 /// An output that is being written. Dropping it discards what was written, unless it is a stream.
 pub struct Output {
@@ -103,7 +103,7 @@ impl Output {
         let published = match body {
             _ if matches!(target.place, TargetKind::Task(_)) => {
                 let name = target.name();
-                return Err(Error::Refused(format!(
+                return Err(StorageError::Refused(format!(
                     "{name}: a task's file is handed over or kept, not committed"
                 )));
             }

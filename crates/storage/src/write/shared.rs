@@ -19,7 +19,7 @@ use crate::error::IoContext;
 use crate::layout::{is_part, staging_name};
 use crate::read::PinnedPart;
 use crate::remote::{RemoteLocation, StagedUpload, join, split};
-use crate::{Error, Result, Stores, printable};
+use crate::{Result, StorageError, Stores, printable};
 
 /// The coordinator's handle. Dropping it removes everything that tasks have written, and leaves the directory as it
 /// was.
@@ -93,7 +93,7 @@ impl SharedDirectory {
                     SharedArea::Remote(held),
                 )
             }
-            _ => return Err(Error::Refused(format!("{}: a directory is needed here", target.name()))),
+            _ => return Err(StorageError::Refused(format!("{}: a directory is needed here", target.name()))),
         };
         Ok(Self { target: target.clone(), workspace: Workspace { typed: target.typed.clone(), place }, area })
     }
@@ -115,7 +115,7 @@ impl SharedDirectory {
     fn publish(self, parts: Vec<PendingPart>, log: &mut UndoLog) -> Result<()> {
         let mut names = HashSet::new();
         if let Some(name) = parts.iter().map(PendingPart::name).find(|name| !names.insert(*name)) {
-            return Err(Error::Input(format!(
+            return Err(StorageError::Input(format!(
                 "{}: two parts are named {}",
                 self.target.name(),
                 printable(name)
@@ -137,9 +137,10 @@ impl SharedDirectory {
                 // first.
                 directory::publish(&self.target, parts, || drop(cleanup), log)
             }
-            _ => {
-                Err(Error::Input(format!("{}: a part was written for another directory", self.target.name())))
-            }
+            _ => Err(StorageError::Input(format!(
+                "{}: a part was written for another directory",
+                self.target.name()
+            ))),
         }
     }
 }
@@ -154,7 +155,7 @@ impl Workspace {
     /// The target for one attempt at the part `name`. Finish its output with [`Output::hand_over`].
     pub fn part(&self, stores: &Stores, name: &str) -> Result<Target> {
         if !is_part(name) || name.contains(std::path::is_separator) {
-            return Err(Error::Refused(format!("{}: this is not a name for a part", printable(name))));
+            return Err(StorageError::Refused(format!("{}: this is not a name for a part", printable(name))));
         }
         self.target(stores, name, true)
     }
@@ -213,6 +214,6 @@ impl Output {
     }
 }
 
-fn not_in_a_workspace(target: &Target) -> Error {
-    Error::Refused(format!("{}: this is not a file of a shared directory", target.name()))
+fn not_in_a_workspace(target: &Target) -> StorageError {
+    StorageError::Refused(format!("{}: this is not a file of a shared directory", target.name()))
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use crate::error::{IoContext, shown};
 use crate::layout::{STAGING_PREFIX, is_job_file};
 use crate::remote::RemoteLocation;
-use crate::{Error, Result, Stores, os, printable};
+use crate::{Result, StorageError, Stores, os, printable};
 
 type PartNames = Box<dyn Fn(usize) -> String + Send + Sync>;
 
@@ -162,8 +162,8 @@ impl Target {
         }
     }
 
-    pub(super) fn file_in_the_way(&self) -> Error {
-        Error::Refused(format!("{}: a file is in the way of this directory", self.name()))
+    pub(super) fn file_in_the_way(&self) -> StorageError {
+        StorageError::Refused(format!("{}: a file is in the way of this directory", self.name()))
     }
 
     /// Returns the directory's `entries`, except staged ones, or an error if they may not all be replaced.
@@ -176,12 +176,12 @@ impl Target {
         entries.retain(|entry| !describe(entry).0.starts_with(STAGING_PREFIX));
         let name = self.name();
         match entries.iter().map(describe).find(|(name, is_directory)| *is_directory || !is_job_file(name)) {
-            Some((other, _)) => Err(Error::Refused(format!(
+            Some((other, _)) => Err(StorageError::Refused(format!(
                 "{name}: the directory holds {}, which is not an earlier job's file, so even --overwrite will not \
                  replace it; choose another directory",
                 printable(&other)
             ))),
-            None if !entries.is_empty() && !self.overwrite => Err(Error::Refused(format!(
+            None if !entries.is_empty() && !self.overwrite => Err(StorageError::Refused(format!(
                 "{name}: the directory holds an earlier job's files; --overwrite replaces them"
             ))),
             None => Ok(entries),
