@@ -1,74 +1,51 @@
-//! Joins data files on a key, at any size.
+//! The join itself: plans it, matches rows, and emits them.
 //!
-//! [`Options`] as the user gave them are resolved against the inputs into a plan, which runs map-side or
-//! reduce-side and ends in a [`Report`].
+//! ```text
+//! Options ──▶ run ──▶ plan ──▶ join ─────────────────────────────────────────────────▶ insight ──▶ Report
+//!                              input ─▶ batch ─▶ keys ─▶ matcher ─▶ emitter ─▶ sink
+//! ```
+//!
+//! [`run_locally`] is the way in for one machine. The cluster's crate calls the same steps from its tasks.
 
-mod budget;
-pub mod cluster;
-mod context;
 pub mod custom;
 mod emit;
-mod error;
-mod input;
-mod insight;
-mod join;
+pub mod insight;
+pub mod join;
 mod least;
-mod machine;
-mod options;
-mod output;
-mod parallel;
-mod plan;
-mod problem;
-mod progress;
-mod rejects;
-mod report;
-mod run;
-mod side;
-pub mod words;
+pub mod options;
+pub mod plan;
+pub mod report;
+pub mod run;
 
-pub use self::budget::default_memory;
-pub use self::cluster::{TASK_OPTION, serve_task};
-pub use self::error::Error;
-pub use self::machine::memory_under_ulimit;
-pub use self::options::*;
-pub use self::progress::{Phase, Progress};
-pub use self::report::{ClusterReport, Counts, Report, UnmatchedKey};
-use keyjoin_columnar::guard;
-pub use keyjoin_columnar::guard::panic_is_handled;
-pub use keyjoin_kernel::matcher::Direction;
-pub use keyjoin_storage::write::{Compression, abandon_outputs};
+use keyjoin_runtime::error::{Error, StepError};
+use keyjoin_runtime::progress::Progress;
 
-use self::error::Stop;
+use self::custom::{Custom, Logic};
+use self::options::Options;
+use self::report::Report;
 use self::run::Run;
 
-/// Runs a join, keeping `progress` up to date.
-pub fn run(options: &Options, progress: &Progress) -> Result<Report, Error> {
-    match &options.cluster {
-        Some(spark) => cluster::run_on(&mut cluster::Spark::find(spark)?, options, progress),
-        None => Run::open(options, progress).and_then(run::run_locally).map_err(Stop::into_error),
-    }
+/// Runs a join on this machine, keeping `progress` up to date.
+pub fn run_locally(options: &Options, progress: &Progress) -> Result<Report, Error> {
+    Run::open(options, progress).and_then(run::run_locally).map_err(StepError::into_error)
 }
 
-/// Runs a join whose rows a caller's `logic` writes, under a `header` unless that is empty.
+/// Runs a join whose rows the user's `logic` writes, under a `header` unless that is empty.
 pub fn run_custom(
     options: &Options,
     progress: &Progress,
-    logic: custom::Logic,
+    logic: Logic,
     header: &[String],
 ) -> Result<Report, Error> {
     let run = |options: Options| {
         let mut run = Run::open(&options, progress)?;
-        run.chain.custom = Some(custom::Custom { logic, header });
+        run.chain.custom = Some(Custom { logic, header });
         run::run_locally(run)
     };
-    logic.options(options).and_then(run).map_err(Stop::into_error)
+    logic.options(options).and_then(run).map_err(StepError::into_error)
 }
 
-/// Says what a join would do: the formats found, the keys, the strategy and the output's columns.
+/// Says what a join on this machine would do: the formats found, the keys, the strategy and the output's columns.
 pub fn explain(options: &Options, progress: &Progress) -> Result<String, Error> {
-    match &options.cluster {
-        Some(spark) => cluster::explain(spark, options, progress),
-        None => Run::open(options, progress).and_then(|mut run| run::explain(&mut run)),
-    }
-    .map_err(Stop::into_error)
+    Run::open(options, progress).and_then(|mut run| run::explain(&mut run)).map_err(StepError::into_error)
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::Strategy;
+use crate::options::Strategy;
 
 /// What a join did. Its counts of rows and keys are exact.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -58,14 +58,14 @@ impl RowFrame {
 
 /// The piece with one particular index, for every left row.
 #[derive(Clone, Copy)]
-struct Pieces<'a> {
+struct LeftPieces<'a> {
     source: &'a [u8],
     spans: &'a [Span],
 }
 
 /// Combines rendered left rows with right entries into output rows.
 pub struct Splicer<'a> {
-    left: Vec<Pieces<'a>>,
+    left: Vec<LeftPieces<'a>>,
     frame: &'a RowFrame,
     /// The lengths of the longest left piece and the longest right piece that [`Self::push`] has seen. They decide the
     /// widths of the copies in [`Self::splice`].
@@ -79,7 +79,7 @@ impl<'a> Splicer<'a> {
     /// piece with the same index.
     pub fn new(batch: &'a Batch, rendered: &'a [Rendered], frame: &'a RowFrame) -> Self {
         let pieces =
-            |rendered: &'a Rendered| Pieces { source: rendered.source(batch), spans: &rendered.spans };
+            |rendered: &'a Rendered| LeftPieces { source: rendered.source(batch), spans: &rendered.spans };
         let entry_header = EntryShape::bare(frame.ends_piece.iter().filter(|&&ends| ends).count()).header();
         Self { left: rendered.iter().map(pieces).collect(), frame, longest: [0; 2], entry_header }
     }
@@ -184,7 +184,7 @@ impl<'a> Splicer<'a> {
     where
         'a: 'e,
     {
-        let pair = |(index, left): (usize, &Pieces<'a>)| {
+        let pair = |(index, left): (usize, &LeftPieces<'a>)| {
             [&left.source[left.spans[row].range()], &entry.0[entry.piece(index).range()]]
         };
         let mut slices: Vec<&[u8]> =
@@ -198,7 +198,7 @@ impl<'a> Splicer<'a> {
 
 #[derive(Clone, Copy)]
 struct SpliceLoop<'a> {
-    left: &'a [Pieces<'a>],
+    left: &'a [LeftPieces<'a>],
     frame: &'a RowFrame,
     pairs: MatchPairs<'a>,
     from: usize,
@@ -233,7 +233,7 @@ impl SpliceLoop<'_> {
     }
 
     #[inline(always)]
-    fn run<const LEFT: usize, const RIGHT: usize>(self, left: &[Pieces], out: &mut Buffer) -> usize {
+    fn run<const LEFT: usize, const RIGHT: usize>(self, left: &[LeftPieces], out: &mut Buffer) -> usize {
         let Self { pairs, entries, blank, from: mut next, .. } = self;
         let (braces, bare_len, found) = (self.frame.braces, self.frame.bare_len, pairs.matches);
         let ahead = found.get(AHEAD..).filter(|_| entries.len() >= CACHED_BYTES).unwrap_or_default();
@@ -271,7 +271,7 @@ impl SpliceLoop<'_> {
 /// if a copy would pass the end of a slice.
 #[inline(always)]
 fn write_row<const LEFT: usize, const RIGHT: usize>(
-    left: &[Pieces],
+    left: &[LeftPieces],
     braces: bool,
     row: usize,
     entries: &[u8],

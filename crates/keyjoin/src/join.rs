@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use keyjoin_engine::Lent;
+use keyjoin_formats::options::Lent;
 
 use crate::{Destination, Error, Format, How, Input, Options, Progress, Report, Right, Source, borrowed};
 
@@ -123,12 +123,18 @@ impl<'a> Join<'a> {
 
     /// Runs the join to its end.
     pub fn run(self) -> Result<Report, Error> {
-        self.drive(keyjoin_engine::run)
+        self.drive(|options, progress| match &options.cluster {
+            Some(cluster) => keyjoin_cluster::run(cluster, options, progress),
+            None => keyjoin_engine::run_locally(options, progress),
+        })
     }
 
     /// Says what the join would do: the formats found, the keys, the strategy and the output's columns.
     pub fn explain(self) -> Result<String, Error> {
-        self.drive(keyjoin_engine::explain)
+        self.drive(|options, progress| match &options.cluster {
+            Some(cluster) => keyjoin_cluster::explain(cluster, options, progress),
+            None => keyjoin_engine::explain(options, progress),
+        })
     }
 
     /// Calls the engine on this thread, while others serve the readers, the writer and the progress hook.

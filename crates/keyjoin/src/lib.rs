@@ -28,11 +28,17 @@ mod join;
 pub mod parse;
 
 pub use keyjoin_engine::custom::{CallResult, Key, Out, Row, Rows};
-pub use keyjoin_engine::{
-    BatchConsumer, Cluster, ClusterReport, ColumnOptions, Compression, Counts, Destination, Direction, Error,
-    Format, How, Keep, KeyOptions, Options, OutputOptions, Phase, Program, Progress, ReadOptions,
-    RecordBatch, Report, Right, SchemaRef, Source, Strategy, UnmatchedKey, Validate,
+pub use keyjoin_engine::options::{
+    Cluster, ColumnOptions, How, Keep, KeyOptions, Options, Program, Right, Strategy, Validate,
 };
+pub use keyjoin_engine::report::{ClusterReport, Counts, Report, UnmatchedKey};
+pub use keyjoin_formats::options::{
+    BatchConsumer, Destination, Format, OutputOptions, ReadOptions, RecordBatch, SchemaRef, Source,
+};
+pub use keyjoin_kernel::matcher::Direction;
+pub use keyjoin_runtime::error::Error;
+pub use keyjoin_runtime::progress::{Phase, Progress};
+pub use keyjoin_storage::write::Compression;
 
 pub use self::input::Input;
 pub use self::join::Join;

@@ -67,11 +67,12 @@ fn join_of<'a>(left: &[(String, usize)], right: &[(String, usize)], table_bytes:
             .fold("key,number\n".to_owned(), |text, (key, number)| text + &format!("{key},{number}\n"));
         Input::reader(name, std::io::Cursor::new(text))
     };
-    let strain = |options: &mut Options| {
-        (options.strain.table_bytes, options.strain.chunk_bytes) = (table_bytes, table_bytes.map(|_| 50));
+    let overrides = |options: &mut Options| {
+        (options.overrides.table_bytes, options.overrides.chunk_bytes) =
+            (table_bytes, table_bytes.map(|_| 50));
         options.threads = Some(3);
     };
-    Join::new(input("left.csv", left), input("right.csv", right)).on("key").configure(strain)
+    Join::new(input("left.csv", left), input("right.csv", right)).on("key").configure(overrides)
 }
 
 fn numbers(rows: Rows) -> String {
@@ -134,7 +135,7 @@ fn a_long_row_stays_in_one_part() {
     let folder = tempfile::tempdir().unwrap();
     let join = join_of(&table(5, 900), &table(6, 10), Some(2000))
         .output(folder.path())
-        .configure(|options| options.strain.part_bytes = Some(100));
+        .configure(|options| options.overrides.part_bytes = Some(100));
     join.reduce(|_, mut left, _, out| Ok(left.try_for_each(|row| write!(out, "<{row}>"))?)).unwrap();
     let parts: Vec<String> = fs::read_dir(&folder)
         .unwrap()

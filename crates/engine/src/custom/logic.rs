@@ -1,9 +1,11 @@
 //! The user's own logic, and the options that a join must have to serve it.
 
+use keyjoin_formats::options::Destination;
+use keyjoin_runtime::error::{Result, usage};
+
 use super::out::{CallResult, Out};
 use super::row::{Key, Row, Rows};
-use crate::error::{Result, usage};
-use crate::{Destination, How, Options};
+use crate::options::{How, Options};
 
 pub(crate) type Mapper<'a> = &'a (dyn Fn(Row, Rows, &mut Out) -> CallResult + Sync);
 pub(crate) type Reducer<'a> = &'a (dyn Fn(Key, Rows, Rows, &mut Out) -> CallResult + Sync);
@@ -47,7 +49,7 @@ impl Logic<'_> {
                 "a mapper or a reducer chooses its own rows and columns, so how, select, replace, fill and indicator do not apply",
             );
         } else if matches!(self, Self::Reduce(_))
-            && (chooses_rows || has_checks || given.strategy == Some(crate::Strategy::MapSide))
+            && (chooses_rows || has_checks || given.strategy == Some(crate::options::Strategy::MapSide))
         {
             return usage(
                 "a reducer runs reduce-side and sees all rows, so keep, as-of, validate and files of unmatched rows do not apply",

@@ -3,15 +3,13 @@
 use std::cell::Cell;
 use std::io::{self, Write};
 
+use keyjoin_formats::output::TextEnd;
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::cell::{Syntax, Value};
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::error::{Error, Result, StepError};
 
-use crate::Error;
-use crate::budget::Budget;
-use crate::error::{Result, Stop};
-use crate::output::TextEnd;
-
-/// What a mapper or a reducer returns. An error stops the join, as [`Error::Custom`](crate::Error::Custom).
+/// What a mapper or a reducer returns. An error stops the join, as [`Error::Custom`](keyjoin_runtime::error::Error::Custom).
 pub type CallResult = std::result::Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// The output of a mapper or a reducer. Write a row through [`Write`] and [`end_row`](Self::end_row), or with
@@ -27,7 +25,7 @@ pub struct Out<'a> {
     full: usize,
     syntax: Syntax,
     write_to_sink: &'a mut dyn FnMut(&[u8], TextEnd) -> Result<()>,
-    failure: Option<Stop>,
+    failure: Option<StepError>,
 }
 
 impl<'a> Out<'a> {
@@ -65,7 +63,7 @@ impl<'a> Out<'a> {
             }
             if let Err(problem) = self.syntax.encode(Value::Text(cell.as_ref().into()), self.buffer) {
                 self.buffer.set_len(start);
-                return Err(io::Error::other(crate::problem::describe(&problem, "UTF-8")));
+                return Err(io::Error::other(keyjoin_runtime::problem::describe(&problem, "UTF-8")));
             }
         }
         brackets.inspect(|[_, closing]| self.buffer.push(*closing));
@@ -97,7 +95,7 @@ impl<'a> Out<'a> {
     /// closure returns, and is reported in its place.
     pub(crate) fn call(
         &mut self,
-        closure: impl FnOnce(&mut Self, &Cell<Option<Stop>>) -> CallResult,
+        closure: impl FnOnce(&mut Self, &Cell<Option<StepError>>) -> CallResult,
     ) -> Result<()> {
         let failed_read = Cell::new(None);
         let outcome =

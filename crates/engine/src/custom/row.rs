@@ -7,8 +7,7 @@ use std::fmt;
 use keyjoin_kernel::cell::{Syntax, unpack};
 use keyjoin_kernel::key::KeyReader;
 use keyjoin_kernel::table::Entry;
-
-use crate::error::{Result, Stop};
+use keyjoin_runtime::error::{Result, StepError};
 
 /// What the rows of one side have in common.
 pub(crate) struct RowSchema {
@@ -101,18 +100,18 @@ pub struct Rows<'a> {
     first: Option<&'a [u8]>,
     rest: Option<Box<dyn Iterator<Item = Result<EntryBytes<'a>>> + 'a>>,
     /// A failed read ends the rows, and then the join.
-    failure: &'a Cell<Option<Stop>>,
+    failure: &'a Cell<Option<StepError>>,
 }
 
 impl RowSchema {
-    pub fn lone_row<'a>(&'a self, entry: Option<&'a [u8]>, failure: &'a Cell<Option<Stop>>) -> Rows<'a> {
+    pub fn lone_row<'a>(&'a self, entry: Option<&'a [u8]>, failure: &'a Cell<Option<StepError>>) -> Rows<'a> {
         Rows { schema: self, first: entry, rest: None, failure }
     }
 
     pub fn rows<'a, 'e: 'a>(
         &'a self,
         entries: impl Iterator<Item = Result<EntryBytes<'e>>> + 'a,
-        failure: &'a Cell<Option<Stop>>,
+        failure: &'a Cell<Option<StepError>>,
     ) -> Rows<'a> {
         let shortened = entries.map(|entry| -> Result<EntryBytes<'a>> { entry });
         Rows { schema: self, first: None, rest: Some(Box::new(shortened)), failure }

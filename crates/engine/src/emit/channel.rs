@@ -1,12 +1,14 @@
 //! Connects an emitter with a sink, for the length of one scan.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use keyjoin_formats::input::ScannedBatch;
+use keyjoin_formats::output::{Sink, SinkQueue, SinkWriter, TextEnd};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
 
 use super::emitter::{EmitBuffers, Emitter, MatchedRows};
-use crate::context::Context;
-use crate::error::Result;
-use crate::input::Visit;
-use crate::output::{Sink, SinkQueue, SinkWriter, TextEnd};
 
 /// The way from the batches of one scan, through an emitter, to a sink.
 pub(crate) struct OutputChannel<'a> {
@@ -42,7 +44,7 @@ impl<'a> OutputChannel<'a> {
     /// Starts on a batch. Every batch of the scan must be started and finished, even if it has no rows to write.
     pub fn begin<'b, 'v: 'b>(
         &'b self,
-        visit: &mut Visit<'v>,
+        visit: &mut ScannedBatch<'v>,
         buffers: &'b mut EmitBuffers,
     ) -> Result<ChannelBatch<'b>> {
         self.emitter.prepare(visit.batch)?;

@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 
+use keyjoin_formats::output::SinkWriter;
 use keyjoin_kernel::matcher::{Match, MatchLists, PairLister};
 use keyjoin_kernel::render::Rendered;
 use keyjoin_kernel::table::Entry;
 use keyjoin_kernel::{Batch, Buffer};
-
-use crate::error::Result;
-use crate::output::SinkWriter;
+use keyjoin_runtime::error::Result;
 
 /// Turns left rows and their matches into output rows. All threads share one.
 pub(crate) trait Emitter: Sync {

@@ -1,10 +1,11 @@
 //! Gives each left row, with its matches, to the user's mapper.
 
+use keyjoin_formats::output::SinkWriter;
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::error::Result;
+
 use super::emitter::{EmitBuffers, Emitter, MatchedRows};
-use crate::budget::Budget;
 use crate::custom::{Mapper, Out, Row};
-use crate::error::Result;
-use crate::output::SinkWriter;
 use crate::plan::CustomPlan;
 
 pub(crate) struct MapperEmitter<'a> {

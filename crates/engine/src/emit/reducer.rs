@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use keyjoin_kernel::key::KeyReader;
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::side::Side;
 
 use crate::custom::{Key, Out, Reducer};
-use crate::error::Result;
 use crate::plan::CustomPlan;
-use crate::side::Side;
 
 /// One thread's calls of the reducer.
 pub(crate) struct ReducerEmitter<'a, 'o> {

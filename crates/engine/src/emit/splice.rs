@@ -1,15 +1,15 @@
 //! The splice: writes an output row by copying the left row's pieces and its match's pieces in turn.
 
+use keyjoin_formats::output::{SinkWriter, TextEnd};
 use keyjoin_kernel::matcher::{Match, MatchPairs};
 use keyjoin_kernel::render::Rendered;
 use keyjoin_kernel::splice::Splicer;
 use keyjoin_kernel::table::Entry;
 use keyjoin_kernel::{Batch, Buffer};
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::error::Result;
 
 use super::emitter::{EmitBuffers, Emitter, MatchStore, MatchedRows};
-use crate::budget::Budget;
-use crate::error::Result;
-use crate::output::{SinkWriter, TextEnd};
 use crate::plan::RowLayout;
 
 /// Output that has grown to this size is written without waiting for the end of its batch.

@@ -1,14 +1,14 @@
 //! Estimates the rows of a join from a sample of each side's keys.
 
+use keyjoin_formats::input::OpenInput;
 use keyjoin_kernel::matcher::Selection;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::{Error, Result, StepError};
+use keyjoin_runtime::words::counted;
 
 use super::row_sample::{NO_KEY, RowSample};
-use crate::context::Context;
-use crate::error::{Result, Stop};
-use crate::input::Input;
+use crate::options::How;
 use crate::plan::JoinPlan;
-use crate::words::counted;
-use crate::{Error, How};
 
 /// How many hashes a sample may hold. Each takes up to 64 bytes while the keys are counted.
 pub(super) fn most_hashes(context: &Context) -> usize {
@@ -100,8 +100,8 @@ pub(super) fn rows_in_words(rows: f64, is_exact: bool) -> String {
 /// Says how many rows a join will give, for `--explain`.
 pub(crate) fn expected_rows(
     plan: &JoinPlan,
-    left: &Input,
-    right: &Input,
+    left: &OpenInput,
+    right: &OpenInput,
     context: &Context,
 ) -> Result<String> {
     if plan.custom.is_some() {
@@ -115,7 +115,7 @@ pub(crate) fn expected_rows(
         |input, key| RowSample::take(input, std::slice::from_ref(key), most_hashes(context) / 2, context);
     let samples = take(left, &plan.left_keys).and_then(|left| Ok([left, take(right, &plan.build.keys)?]));
     let samples = match samples {
-        Err(Stop::Failed(Error::Data(fault))) => {
+        Err(StepError::Failed(Error::Data(fault))) => {
             return Ok(format!("not estimated, because of {}", fault.lines().next().unwrap_or_default()));
         }
         samples => samples?,

@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use keyjoin_formats::input::{OpenInput, ScanCounts};
 use keyjoin_kernel::key::KeyReader;
+use keyjoin_runtime::error::{Error, Result};
+use keyjoin_runtime::words::{self, counted, grouped};
 
-use crate::error::Result;
-use crate::input::{Input, Scanned};
 use crate::join::{JoinStats, KeySample};
 use crate::least::least;
+use crate::options::How;
 use crate::plan::JoinPlan;
-use crate::words::{self, counted, grouped};
-use crate::{Counts, Error, How, UnmatchedKey};
+use crate::report::{Counts, UnmatchedKey};
 
 /// One finished join.
 #[derive(Clone, Copy)]
@@ -19,9 +20,9 @@ pub struct FinishedJoin<'a> {
     /// Its plan.
     pub plan: &'a JoinPlan<'a>,
     /// Its left input.
-    pub left: &'a Input,
+    pub left: &'a OpenInput,
     /// Its right input.
-    pub right: &'a Input,
+    pub right: &'a OpenInput,
     /// What it has counted.
     pub stats: &'a JoinStats,
 }
@@ -74,7 +75,7 @@ pub(crate) fn check_share<'a>(
     Ok(())
 }
 
-fn counts(input: &Input, scanned: &Scanned, matched: u64, empty_keys: u64) -> Counts {
+fn counts(input: &OpenInput, scanned: &ScanCounts, matched: u64, empty_keys: u64) -> Counts {
     Counts {
         name: input.name().to_owned(),
         rows: scanned.rows + scanned.rejected,

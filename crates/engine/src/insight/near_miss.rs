@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use keyjoin_kernel::key::{DateFormat, Hasher, KeyFilter, KeyRules, PART_END, TimeRules, Zone};
 use keyjoin_kernel::{Buffer, Span};
+use keyjoin_runtime::words::{self, counted, shell_word};
 
 use super::finished::FinishedJoin;
 use crate::join::KeySample;
 use crate::least::least;
 use crate::plan::ISO_FORMAT;
-use crate::words::{self, counted, shell_word};
 
 const DATE_FORMATS: [&str; 9] = [
     "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%Y%m%d", "%d/%m/%y", "%m/%d/%y",

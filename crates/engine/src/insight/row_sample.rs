@@ -7,14 +7,12 @@
 
 use std::sync::Mutex;
 
+use keyjoin_formats::input::{ByteRange, OpenInput, ScanPass, ScanRange};
 use keyjoin_kernel::key::{Hasher, KeyReader, Keys};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::{Error, Result, StepError};
+use keyjoin_runtime::parallel::{locked, unlocked};
 use keyjoin_storage::read::Codec;
-
-use crate::Error;
-use crate::context::Context;
-use crate::error::{Result, Stop};
-use crate::input::{Input, Pass, Portion, Stretch};
-use crate::parallel::{locked, unlocked};
 
 /// The most text that is read of an input.
 const MOST_BYTES: u64 = 64 << 20;
@@ -41,7 +39,7 @@ pub(super) struct RowSample {
 
 impl RowSample {
     /// Reads the `keys` of at most `most_rows` rows. Malformed rows are passed over.
-    pub fn take(input: &Input, keys: &[KeyReader], most_rows: usize, context: &Context) -> Result<Self> {
+    pub fn take(input: &OpenInput, keys: &[KeyReader], most_rows: usize, context: &Context) -> Result<Self> {
         // One thread reads the rows in order, and is quick enough for this much text.
         let mut context = Context { lenient: true, ..context.clone() };
         context.budget.threads = 1;
@@ -60,11 +58,11 @@ impl RowSample {
         let is_spread = places.len() > 1;
         let (portions, bytes) = match is_spread {
             true => (places, BYTES_PER_PLACE),
-            false => (vec![Portion::new(0..input.listing.parts.len(), None)], MOST_BYTES),
+            false => (vec![ScanRange::new(0..input.listing.parts.len(), None)], MOST_BYTES),
         };
         let row_limit = ((bytes as f64 / input.sample.row_bytes()) as u64).max(1);
         for (place, portion) in (0..).zip(&portions) {
-            let pass = Pass { glance: Some(portion), ..Pass::new(&context, "sampling") };
+            let pass = ScanPass { glance: Some(portion), ..ScanPass::new(&context, "sampling") };
             // Each side has its own numbers. Otherwise two files in the same order would seem to match too well.
             let random = Mutex::new(fastrand::Rng::with_seed(2 * u64::from(place) + input.side as u64));
             let scanned = input.scan_until(pass, |found: &mut Keys, visit| {
@@ -85,7 +83,7 @@ impl RowSample {
             match scanned {
                 Ok(has_stopped) => locked(&sample).is_read_whole = !is_spread && !has_stopped,
                 // The start of a record in the middle of a file is a guess, so a fault there may be the guess's.
-                Err(Stop::Failed(Error::Data(_))) if place > 0 => locked(&sample).drop_unfinished_rows(),
+                Err(StepError::Failed(Error::Data(_))) if place > 0 => locked(&sample).drop_unfinished_rows(),
                 Err(stop) => return Err(stop),
             }
         }
@@ -146,7 +144,7 @@ impl RowSample {
 }
 
 /// Evenly spaced places in a large input. A small input or a pipe has none, and a compressed file has one.
-fn spread_places(input: &Input) -> Vec<Portion> {
+fn spread_places(input: &OpenInput) -> Vec<ScanRange> {
     let Some(stored) = input.stored_bytes().filter(|_| input.text_bytes() > Some(MOST_BYTES)) else {
         return Vec::new();
     };
@@ -154,11 +152,11 @@ fn spread_places(input: &Input) -> Vec<Portion> {
     for (index, part) in input.listing.parts.iter().enumerate() {
         let size = part.size().unwrap_or(0);
         let starts = (part_start.next_multiple_of(step) - part_start..size).step_by(step as usize);
-        let portion = |stretch| Portion::new(index..index + 1, stretch);
+        let portion = |stretch| ScanRange::new(index..index + 1, stretch);
         if Codec::by_extension(part.path()).is_some() {
             places.extend(starts.take(1).map(|_| portion(None)));
         } else {
-            let stretch = |start: u64| Stretch { bytes: start..size.min(start + step), lines_before: 0 };
+            let stretch = |start: u64| ByteRange { bytes: start..size.min(start + step), lines_before: 0 };
             places.extend(starts.map(|start| portion(Some(stretch(start)))));
         }
         part_start += size;

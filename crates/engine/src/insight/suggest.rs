@@ -1,14 +1,14 @@
 //! Suggests keys when none is given. A good key is found on the other side, and is unique on one of the sides.
 
+use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::input::names::alike;
 use keyjoin_kernel::key::{KeyColumn, KeyReader, KeyRules};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::words::{self, shell_word};
 
 use super::estimate::{KeyCounts, MatchEstimate, most_hashes, rows_in_words};
 use super::row_sample::{NO_KEY, RowSample};
-use crate::context::Context;
-use crate::error::Result;
-use crate::input::Input;
-use crate::input::names::alike;
-use crate::words::{self, shell_word};
 
 const MOST_COLUMNS: usize = 100;
 /// How many times a left value may be looked up in a right column.
@@ -49,13 +49,13 @@ impl KeyCandidate {
 }
 
 /// The inputs, and a sample of the first columns of each.
-struct Comparison<'a> {
-    inputs: [&'a Input; 2],
+struct CandidateKeys<'a> {
+    inputs: [&'a OpenInput; 2],
     left: RowSample,
     right: RowSample,
 }
 
-impl Comparison<'_> {
+impl CandidateKeys<'_> {
     fn have_same_names(&self, parts: &[(usize, usize)]) -> bool {
         let [left_names, right_names] = self.inputs.map(|input| &input.schema.names);
         parts.iter().all(|&(left, right)| alike(&left_names[left], &right_names[right]))
@@ -148,7 +148,7 @@ fn count_pairs(sample: &RowSample, first: usize, second: usize) -> KeyCounts<'_>
 }
 
 /// How `--on` refers to a column.
-fn reference(input: &Input, column: usize) -> String {
+fn reference(input: &OpenInput, column: usize) -> String {
     let (names, name) = (&input.schema.names, &input.schema.names[column]);
     // With no key to look for, the first row has been taken for a header. A number in it suggests otherwise.
     let is_data = !input.may_nest() && names.iter().any(|name| name.trim().parse::<f64>().is_ok());
@@ -162,7 +162,7 @@ fn reference(input: &Input, column: usize) -> String {
 }
 
 /// Samples an input's first columns, up to `cells` cells in all.
-fn sample_columns(input: &mut Input, cells: usize, context: &Context) -> Result<RowSample> {
+fn sample_columns(input: &mut OpenInput, cells: usize, context: &Context) -> Result<RowSample> {
     let columns = 0..input.schema.names.len().min(MOST_COLUMNS);
     input.decode_only(columns.clone().collect(), &context.budget);
     let reader = |column: usize| {
@@ -173,10 +173,10 @@ fn sample_columns(input: &mut Input, cells: usize, context: &Context) -> Result<
 }
 
 /// The message for a join without a key.
-pub(crate) fn suggest_keys(left: &mut Input, right: &mut Input, context: &Context) -> Result<String> {
+pub(crate) fn suggest_keys(left: &mut OpenInput, right: &mut OpenInput, context: &Context) -> Result<String> {
     let cells = most_hashes(context);
     let left_cells = (cells / 4).min(MOST_LOOKUPS / right.schema.names.len().clamp(1, MOST_COLUMNS));
-    let comparison = Comparison {
+    let comparison = CandidateKeys {
         left: sample_columns(left, left_cells, context)?,
         right: sample_columns(right, cells, context)?,
         inputs: [left, right],

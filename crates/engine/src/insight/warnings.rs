@@ -1,12 +1,14 @@
 //! What the user should know of a join that succeeded.
 
+use keyjoin_formats::input::{OpenInput, ScanCounts};
+use keyjoin_runtime::words::{self, counted, grouped};
+
 use super::finished::FinishedJoin;
 use super::near_miss;
-use crate::input::{Input, Scanned};
 use crate::join::{KeySample, NULL_LIKE};
 use crate::least::least;
-use crate::words::{self, counted, grouped};
-use crate::{Counts, How};
+use crate::options::How;
+use crate::report::Counts;
 
 /// `left` and `right` are the join's counts, and `rejects` the name of the file that malformed rows went to.
 pub(crate) fn warnings(
@@ -46,7 +48,7 @@ fn null_like_keys(FinishedJoin { plan, stats, .. }: &FinishedJoin) -> Vec<String
 }
 
 fn about_reading(
-    input: &Input,
+    input: &OpenInput,
     counts: &Counts,
     first_row_matched: bool,
     rejects: Option<&str>,
@@ -64,7 +66,7 @@ fn about_reading(
     warnings
 }
 
-fn swallowed_rows(input: &Input, scanned: &Scanned) -> Option<String> {
+fn swallowed_rows(input: &OpenInput, scanned: &ScanCounts) -> Option<String> {
     let ((name, line), option) = (scanned.swallowed_rows.as_ref()?, input.side.option("no-quotes"));
     Some(format!(
         "{name}:{line}: a quoted cell spans lines that each look like a row; if quotes are plain text, say {option}"
@@ -79,7 +81,7 @@ fn nothing_matched(FinishedJoin { plan, left, right, stats }: &FinishedJoin) -> 
             left.name()
         );
     }
-    let examples = |input: &Input, sample: &KeySample| {
+    let examples = |input: &OpenInput, sample: &KeySample| {
         let shown: Vec<String> =
             least(sample.keys(), 2).iter().map(|key| words::quoted_key(&plan.left_keys.spell(key))).collect();
         match shown.is_empty() {
@@ -87,7 +89,8 @@ fn nothing_matched(FinishedJoin { plan, left, right, stats }: &FinishedJoin) -> 
             false => format!("{} has keys like {}", input.name(), shown.join(" and ")),
         }
     };
-    let is_one_column = |input: &&Input| !input.may_nest() && !input.schema.named && input.schema.own == 1;
+    let is_one_column =
+        |input: &&OpenInput| !input.may_nest() && !input.schema.named && input.schema.own == 1;
     let advice = match [*left, *right].into_iter().find(is_one_column) {
         Some(input) => format!(
             "{} was read as one column, which {} changes",

@@ -1,8 +1,14 @@
 //! Scans the build side into a table in memory, and into partitions on disk from the moment that the table is full.
 
+use keyjoin_formats::input::{OpenInput, ScanPass};
+use keyjoin_formats::rejects::Rejects;
 use keyjoin_kernel::key::KeyFilter;
 use keyjoin_kernel::matcher::MatchIndex;
 use keyjoin_kernel::table::{LoadedBlocks, TableLoader, TableMemory};
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::{Error, Result};
+use keyjoin_runtime::words;
 
 use super::entries::{EntryCounts, EntryScan, EntrySizes};
 use super::key_stats::KeyStats;
@@ -11,13 +17,8 @@ use super::sample::RIGHT_SAMPLE;
 use super::stats::JoinStats;
 use super::strategy::{estimated_table, too_large};
 use super::table::{build_index, reserve_table};
-use crate::budget::Budget;
-use crate::context::Context;
-use crate::error::Result;
-use crate::input::{Input, Pass};
+use crate::options::Strategy;
 use crate::plan::{EntryPlan, JoinPlan};
-use crate::rejects::Rejects;
-use crate::{Error, Strategy, words};
 
 /// Where the build side's rows are.
 pub(super) enum BuildRows {
@@ -44,7 +45,7 @@ impl LoadedTable {
 /// statistics so far.
 pub fn load_table(
     plan: &JoinPlan,
-    right: &Input,
+    right: &OpenInput,
     rejects: Option<&Rejects>,
     context: &mut Context,
 ) -> Result<(LoadedTable, JoinStats)> {
@@ -71,10 +72,10 @@ impl BuildSideLoader<'_> {
     pub fn load_right(
         &self,
         plan: &JoinPlan,
-        right: &Input,
+        right: &OpenInput,
         context: &mut Context,
     ) -> Result<(BuildRows, JoinStats)> {
-        let pass = Pass { rejects: self.rejects, ..Pass::new(context, "loading") };
+        let pass = ScanPass { rejects: self.rejects, ..ScanPass::new(context, "loading") };
         let scan = EntryScan {
             filter: self.filter,
             sample_bytes: Some(RIGHT_SAMPLE),
@@ -110,7 +111,7 @@ impl BuildSideLoader<'_> {
     }
 
     /// Loads the entries of any input.
-    pub fn load(&self, scan: &EntryScan, input: &Input) -> Result<(BuildRows, EntryCounts)> {
+    pub fn load(&self, scan: &EntryScan, input: &OpenInput) -> Result<(BuildRows, EntryCounts)> {
         let (plan, context) = (scan.plan, scan.pass.context);
         let partitioner = || Partitioner::for_table_of(estimated_table(plan, input), plan.shape(), context);
         // Once the table has had no room for some rows, the partitions take all that follow.

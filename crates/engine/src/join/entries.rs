@@ -1,14 +1,14 @@
 //! Scans an input into entries, which go to a table, to partitions on disk, or to a cluster's shuffle.
 
+use keyjoin_formats::input::{OpenInput, ScanCounts, ScanPass};
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::key::{KeyFilter, Keys};
 use keyjoin_kernel::render::Rendered;
 use keyjoin_kernel::table::{NewEntries, ReservedBlock};
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::parallel::Sequencer;
 
 use super::sample::{KeySample, KeySampler};
-use crate::error::Result;
-use crate::input::{Input, Pass, Scanned};
-use crate::parallel::Sequencer;
 use crate::plan::EntryPlan;
 
 /// How large some entries are.
@@ -37,7 +37,7 @@ pub struct EntryScan<'a> {
     /// How rows become entries.
     pub plan: &'a EntryPlan,
     /// The scan.
-    pub pass: Pass<'a>,
+    pub pass: ScanPass<'a>,
     /// Rows whose key it does not hold are dropped.
     pub filter: Option<&'a KeyFilter>,
     /// Every row becomes an entry, even one that has no key and so cannot match.
@@ -50,7 +50,7 @@ pub struct EntryScan<'a> {
 #[derive(Default)]
 pub struct EntryCounts {
     /// The rows.
-    pub scanned: Scanned,
+    pub scanned: ScanCounts,
     /// How many of them have no key.
     pub empty_keys: u64,
     pub(super) sizes: EntrySizes,
@@ -91,7 +91,7 @@ struct EntryBuffers {
 
 impl<'a> EntryScan<'a> {
     /// A scan that makes an entry of each row that has a key.
-    pub fn new(plan: &'a EntryPlan, pass: Pass<'a>) -> Self {
+    pub fn new(plan: &'a EntryPlan, pass: ScanPass<'a>) -> Self {
         Self { plan, pass, filter: None, keeps_all_rows: false, sample_bytes: None }
     }
 
@@ -99,7 +99,7 @@ impl<'a> EntryScan<'a> {
     /// their bytes, or reserves a block of a table. A block is filled after the turn has been passed on.
     pub fn run<'m>(
         &self,
-        input: &Input,
+        input: &OpenInput,
         place: impl FnMut(&mut PendingEntries) -> Result<Option<ReservedBlock<'m>>> + Send,
     ) -> Result<EntryCounts> {
         let (plan, budget, shape) = (self.plan, &self.pass.context.budget, self.plan.shape());

@@ -6,13 +6,14 @@ use keyjoin_kernel::key::Hasher;
 use keyjoin_kernel::matcher::{MatchIndex, Selection};
 use keyjoin_kernel::table::HashTable;
 use keyjoin_kernel::{Buffer, Span};
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::parallel;
 use serde::{Deserialize, Serialize};
 
 use super::table::threads_for;
-use crate::error::Result;
 use crate::least::keep_least;
+use crate::options::Validate;
 use crate::plan::JoinPlan;
-use crate::{Validate, parallel};
 
 /// Texts that often stand for null. If one of them matches itself, the user is warned.
 pub(crate) const NULL_LIKE: [&str; 6] = ["\\N", "NULL", "null", "NaN", "None", "#N/A"];

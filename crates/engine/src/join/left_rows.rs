@@ -2,20 +2,20 @@
 
 use std::sync::Mutex;
 
+use keyjoin_formats::input::{ScanCounts, ScannedBatch};
 use keyjoin_kernel::Batch;
 use keyjoin_kernel::matcher::{Match, Selection};
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::parallel::{locked, unlocked};
 
 use super::entries::EntrySizes;
 use super::parts::RunningJoin;
 use super::stats::{JoinStats, LeftStats};
-use crate::How;
 use crate::custom::Logic;
 use crate::emit::{
     ChannelBatch, EmitBuffers, MapperEmitter, MatchStore, MatchedRows, OutputChannel, SpliceEmitter, Wanted,
 };
-use crate::error::Result;
-use crate::input::{Scanned, Visit};
-use crate::parallel::{locked, unlocked};
+use crate::options::How;
 use crate::plan::CustomPlan;
 
 /// The outputs of one scan of the left input.
@@ -63,7 +63,7 @@ impl<'a> LeftRows<'a> {
 
     pub fn begin<'b, 'v: 'b>(
         &'b self,
-        visit: &mut Visit<'v>,
+        visit: &mut ScannedBatch<'v>,
         [main, unmatched]: &'b mut LeftBuffers,
     ) -> Result<LeftBatch<'b>> {
         Ok(LeftBatch {
@@ -74,7 +74,7 @@ impl<'a> LeftRows<'a> {
         })
     }
 
-    pub fn finish(self, scanned: Scanned, empty_keys: u64, stats: &mut JoinStats) {
+    pub fn finish(self, scanned: ScanCounts, empty_keys: u64, stats: &mut JoinStats) {
         stats.rows_out += self.main.rows_out();
         stats.left = LeftStats { scanned, empty_keys, ..unlocked(self.stats) };
     }

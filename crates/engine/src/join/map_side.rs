@@ -3,10 +3,14 @@
 //! On one machine these steps run one after another. On a cluster, each task probes its own copy of the table,
 //! and the coordinator does the other steps.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
+use keyjoin_formats::input::ScanPass;
 use keyjoin_kernel::key::Keys;
 use keyjoin_kernel::matcher::{Match, MatchIndex};
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::side::Side;
 
 use super::entries::EntrySizes;
 use super::key_stats::KeyStats;
@@ -16,10 +20,7 @@ use super::right_rows::write_unmatched_right;
 use super::sample::{KeySampler, LEFT_SAMPLE};
 use super::stats::JoinStats;
 use super::validate;
-use crate::Validate;
-use crate::error::Result;
-use crate::input::Pass;
-use crate::side::Side;
+use crate::options::Validate;
 
 /// Fails if a key repeats in the table.
 pub fn validate_right(join: RunningJoin, index: &dyn MatchIndex, rule: Validate) -> Result<()> {
@@ -40,7 +41,7 @@ pub fn probe_left(
     let (output, empty_keys) = (LeftRows::new(join), AtomicU64::new(0));
     let unmatched = KeySampler::new(LEFT_SAMPLE, Side::Left);
     let pass =
-        Pass { growth: output_growth(join, sizes, index.table().keys()), ..join.first_pass("joining") };
+        ScanPass { growth: output_growth(join, sizes, index.table().keys()), ..join.first_pass("joining") };
     let scanned = join.left.scan(
         pass,
         |(keys, matches, buffers): &mut (Keys, Vec<Match>, LeftBuffers), mut visit| {

@@ -1,10 +1,11 @@
 //! What every step of one join is given.
 
-use crate::context::Context;
-use crate::input::{Input, Pass};
-use crate::output::Sink;
+use keyjoin_formats::input::{OpenInput, ScanPass};
+use keyjoin_formats::output::Sink;
+use keyjoin_formats::rejects::Rejects;
+use keyjoin_runtime::context::Context;
+
 use crate::plan::JoinPlan;
-use crate::rejects::Rejects;
 
 /// Where a join writes.
 #[derive(Clone, Copy)]
@@ -25,9 +26,9 @@ pub struct RunningJoin<'a> {
     /// Its plan.
     pub plan: &'a JoinPlan<'a>,
     /// The probe side.
-    pub left: &'a Input,
+    pub left: &'a OpenInput,
     /// The build side.
-    pub right: &'a Input,
+    pub right: &'a OpenInput,
     /// Where it writes.
     pub outputs: JoinOutputs<'a>,
     /// Its memory, temporary space and progress.
@@ -36,7 +37,7 @@ pub struct RunningJoin<'a> {
 
 impl<'a> RunningJoin<'a> {
     /// The first scan of an input. Only that one writes malformed rows to the rejects file, so none is there twice.
-    pub(super) fn first_pass(&self, purpose: &'a str) -> Pass<'a> {
-        Pass { rejects: self.outputs.rejects, ..Pass::new(self.context, purpose) }
+    pub(super) fn first_pass(&self, purpose: &'a str) -> ScanPass<'a> {
+        ScanPass { rejects: self.outputs.rejects, ..ScanPass::new(self.context, purpose) }
     }
 }

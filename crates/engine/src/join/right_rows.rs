@@ -1,13 +1,13 @@
 //! Writes the right rows that matched nothing. They come from a second scan of the right input, so they take no
 //! memory and keep their order.
 
+use keyjoin_formats::input::{ScanPass, ScannedBatch};
 use keyjoin_kernel::matcher::{Match, MatchLists, RowStatus};
+use keyjoin_runtime::error::Result;
 
 use super::parts::RunningJoin;
 use super::stats::JoinStats;
 use crate::emit::{EmitBuffers, MatchedRows, OutputChannel, SpliceEmitter, Wanted};
-use crate::error::Result;
-use crate::input::{Pass, Visit};
 
 /// One thread's buffers. `State` is whatever the strategy needs to find the statuses.
 #[derive(Default)]
@@ -22,7 +22,7 @@ struct RightBuffers<State> {
 pub(super) fn write_unmatched_right<State: Default + Send>(
     RunningJoin { plan, right, outputs, context, .. }: RunningJoin,
     stats: &mut JoinStats,
-    find_statuses: impl Fn(&mut State, &mut Visit, &mut [RowStatus]) -> Result<()> + Sync,
+    find_statuses: impl Fn(&mut State, &mut ScannedBatch, &mut [RowStatus]) -> Result<()> + Sync,
 ) -> Result<()> {
     if !plan.rescans_right() || stats.keys.matched == stats.right.rows {
         return Ok(());
@@ -34,7 +34,7 @@ pub(super) fn write_unmatched_right<State: Default + Send>(
     let main = plan.main.right_only.as_ref().map(|layout| channel(layout, outputs.main));
     let side_file = plan.unmatched_right.as_ref().zip(outputs.unmatched_right);
     let side_file = side_file.map(|(file, sink)| channel(&file.rows, sink));
-    let pass = Pass::new(context, "writing the unmatched rows of");
+    let pass = ScanPass::new(context, "writing the unmatched rows of");
     let scanned = right.scan(pass, |buffers: &mut RightBuffers<State>, mut visit| {
         let RightBuffers { state, statuses, matches, outputs } = buffers;
         statuses.clear();

@@ -2,7 +2,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use keyjoin_formats::input::OpenInput;
 use keyjoin_kernel::key::KeyFilter;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
 
 use super::build_side::{BuildRows, BuildSideLoader};
 use super::key_filter::{key_filter_bytes, read_key_filter};
@@ -10,17 +13,14 @@ use super::parts::{JoinOutputs, RunningJoin};
 use super::stats::JoinStats;
 use super::strategy::StrategyChoice;
 use super::{map_side, reduce_side, validate};
-use crate::context::Context;
 use crate::custom::Logic;
-use crate::error::Result;
-use crate::input::Input;
+use crate::options::{Strategy, Validate};
 use crate::plan::{CustomPlan, JoinPlan};
-use crate::{Strategy, Validate};
 
 /// Joins two whole inputs.
 pub fn run(
     plan: &JoinPlan,
-    [left, right]: [&mut Input; 2],
+    [left, right]: [&mut OpenInput; 2],
     outputs: JoinOutputs,
     context: &Context,
 ) -> Result<JoinStats> {
@@ -53,7 +53,7 @@ pub fn run(
 /// the process that sees all keys.
 pub fn run_partition(
     plan: &JoinPlan,
-    [left, right]: [&mut Input; 2],
+    [left, right]: [&mut OpenInput; 2],
     outputs: JoinOutputs,
     context: &Context,
 ) -> Result<JoinStats> {
@@ -80,7 +80,7 @@ impl JoinSteps {
     fn run(
         self,
         plan: &JoinPlan,
-        [left, right]: [&mut Input; 2],
+        [left, right]: [&mut OpenInput; 2],
         outputs: JoinOutputs,
         mut context: Context,
     ) -> Result<JoinStats> {

@@ -6,14 +6,14 @@
 //! rows, and the hints are the same on every run.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use keyjoin_kernel::key::{Hasher, Keys};
 use keyjoin_kernel::matcher::Match;
 use keyjoin_kernel::{Buffer, Span};
-
-use crate::parallel::{locked, unlocked};
-use crate::side::Side;
+use keyjoin_runtime::parallel::{locked, unlocked};
+use keyjoin_runtime::side::Side;
 
 /// How many bytes of keys are sampled from the right input, and from the left rows that match nothing.
 pub(super) const RIGHT_SAMPLE: usize = 256 << 10;

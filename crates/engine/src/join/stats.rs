@@ -1,11 +1,11 @@
 //! What a join has counted, from which its report and its warnings are made.
 
+use keyjoin_formats::input::ScanCounts;
 use serde::{Deserialize, Serialize};
 
 use super::key_stats::KeyStats;
 use super::sample::{KeySample, LEFT_SAMPLE, RIGHT_SAMPLE};
-use crate::Strategy;
-use crate::input::Scanned;
+use crate::options::Strategy;
 
 /// The statistics of a join, or of one task's share of a join.
 #[derive(Default, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct JoinStats {
     /// What became of the left rows.
     pub left: LeftStats,
     /// The right rows that were read.
-    pub right: Scanned,
+    pub right: ScanCounts,
     /// How many of those have no key.
     pub right_empty_keys: u64,
     /// The key of the right's first row, if that row may be a header.
@@ -38,7 +38,7 @@ pub struct JoinStats {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LeftStats {
     /// The rows that were read.
-    pub scanned: Scanned,
+    pub scanned: ScanCounts,
     /// How many of those have a match.
     pub matched: u64,
     /// How many have no key.

@@ -1,12 +1,13 @@
 //! Chooses, from the inputs' sizes, the strategy that a join starts with. On one machine, a join that starts
 //! map-side still switches to reduce-side if its table overflows.
 
+use keyjoin_formats::input::OpenInput;
 use keyjoin_kernel::table::table_size;
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::words;
 
-use crate::budget::Budget;
-use crate::input::Input;
+use crate::options::Strategy;
 use crate::plan::{EntryPlan, JoinPlan};
-use crate::{Strategy, words};
 
 /// A strategy, with the reason for it.
 pub struct StrategyChoice {
@@ -22,7 +23,12 @@ impl StrategyChoice {
     }
 
     /// The choice for a join on this machine. `small_left` is the left input, if its keys filter the right.
-    pub fn local(plan: &JoinPlan, small_left: Option<&Input>, right: &Input, budget: &Budget) -> Self {
+    pub fn local(
+        plan: &JoinPlan,
+        small_left: Option<&OpenInput>,
+        right: &OpenInput,
+        budget: &Budget,
+    ) -> Self {
         let (name, room) = (right.name(), words::size(budget.table as u64));
         let map_side = |reason| Self { strategy: Strategy::MapSide, reason };
         if let Some(forced) = Self::forced(plan) {
@@ -40,7 +46,7 @@ impl StrategyChoice {
     }
 
     /// The choice for a join on a cluster, where every task of a map-side join reads the whole right input.
-    pub fn on_cluster(plan: &JoinPlan, right: &Input, budget: &Budget) -> Self {
+    pub fn on_cluster(plan: &JoinPlan, right: &OpenInput, budget: &Budget) -> Self {
         let (name, table) = (right.name(), estimated_table(&plan.build, right).unwrap_or(0));
         let reduce_side = |reason| Self { strategy: Strategy::ReduceSide, reason };
         if let Some(forced) = Self::forced(plan) {
@@ -56,21 +62,21 @@ impl StrategyChoice {
     }
 
     /// Map-side, unless the input's table is expected to be more than twice as large as there is room for.
-    pub(super) fn worth_trying(entries: &EntryPlan, input: &Input, budget: &Budget) -> Strategy {
+    pub(super) fn worth_trying(entries: &EntryPlan, input: &OpenInput, budget: &Budget) -> Strategy {
         let is_hopeless = estimated_table(entries, input).is_some_and(|bytes| bytes / 2 > budget.table);
         if is_hopeless { Strategy::ReduceSide } else { Strategy::MapSide }
     }
 }
 
 /// About how large an input's table would be. Returns `None` for a pipe, whose size is not known.
-pub(super) fn estimated_table(entries: &EntryPlan, input: &Input) -> Option<usize> {
+pub(super) fn estimated_table(entries: &EntryPlan, input: &OpenInput) -> Option<usize> {
     let (bytes, rows) = (input.text_bytes()? as f64, input.estimated_rows()? as usize);
     let entry_bytes = (bytes * entries.share) as usize + rows * entries.shape().header();
     Some(table_size(entry_bytes, rows, entries.matcher.index_bytes_per_row()))
 }
 
 /// The reason for a reduce-side join of a right input that does not fit.
-pub fn too_large(input: &Input, budget: &Budget) -> String {
+pub fn too_large(input: &OpenInput, budget: &Budget) -> String {
     let (room, memory) = (words::size(budget.table as u64), words::size(budget.memory as u64));
     format!("{} needs more than the {room} that a limit of {memory} leaves for it", input.name())
 }

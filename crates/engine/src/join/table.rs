@@ -2,10 +2,9 @@
 
 use keyjoin_kernel::matcher::{IndexJob, MatchIndex, Matcher};
 use keyjoin_kernel::table::{LoadedBlocks, TableBuilder, TableMemory, table_size};
-
-use crate::budget::Budget;
-use crate::error::Result;
-use crate::{Error, parallel};
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::error::{Error, Result};
+use keyjoin_runtime::parallel;
 
 /// Reserves room for a table with `bytes` of rows and index, beyond what an empty table takes. If the process's
 /// address space is limited, the table gets less, and most is left for everything else.

@@ -2,7 +2,12 @@
 
 use std::sync::Mutex;
 
+use keyjoin_formats::input::{OpenInput, ScanPass};
 use keyjoin_kernel::key::{KeyReader, Keys};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::{Error, Result, StepError};
+use keyjoin_runtime::parallel::{locked, unlocked};
+use keyjoin_runtime::words::{self, counted, grouped};
 use serde::{Deserialize, Serialize};
 
 use super::build_side::{BuildRows, BuildSideLoader};
@@ -10,13 +15,8 @@ use super::entries::EntryScan;
 use super::key_stats::KeyStats;
 use super::reduce_side;
 use super::strategy::StrategyChoice;
-use crate::context::Context;
-use crate::error::{Result, Stop};
-use crate::input::{Input, Pass};
-use crate::parallel::{locked, unlocked};
+use crate::options::Validate;
 use crate::plan::EntryPlan;
-use crate::words::{self, counted, grouped};
-use crate::{Error, Validate};
 
 /// How many places of one key a message gives.
 const PLACES: usize = 3;
@@ -39,16 +39,21 @@ impl KeyPlaces {
 }
 
 /// Fails if a key repeats in an input. This builds a table of the keys alone, for an input that has no other.
-pub(super) fn check_unique(input: &Input, keys: &KeyReader, rule: Validate, context: &Context) -> Result<()> {
+pub(super) fn check_unique(
+    input: &OpenInput,
+    keys: &KeyReader,
+    rule: Validate,
+    context: &Context,
+) -> Result<()> {
     check_repeats(&count_repeats(input, keys, context)?, input, keys, rule, context)
 }
 
 /// Finds the keys that repeat in an input, on disk if they do not fit in memory.
-pub fn count_repeats(input: &Input, keys: &KeyReader, context: &Context) -> Result<KeyStats> {
+pub fn count_repeats(input: &OpenInput, keys: &KeyReader, context: &Context) -> Result<KeyStats> {
     let (plan, budget, mut stats) = (EntryPlan::of_equal_keys(keys), &context.budget, KeyStats::of_repeats());
     let start_with = StrategyChoice::worth_trying(&plan, input, budget);
     let loader = BuildSideLoader { start_with, is_forced: false, filter: None, rejects: None };
-    match loader.load(&EntryScan::new(&plan, Pass::new(context, "checking the keys of")), input)?.0 {
+    match loader.load(&EntryScan::new(&plan, ScanPass::new(context, "checking the keys of")), input)?.0 {
         BuildRows::InTable(mut table) => {
             stats.add_table(&*table.index(&plan, budget), &context.hasher, budget.threads)?
         }
@@ -62,7 +67,7 @@ pub fn count_repeats(input: &Input, keys: &KeyReader, context: &Context) -> Resu
 /// Fails if the statistics list any repeated keys, and names some of them with their lines.
 pub(super) fn check_repeats(
     stats: &KeyStats,
-    input: &Input,
+    input: &OpenInput,
     keys: &KeyReader,
     rule: Validate,
     context: &Context,
@@ -74,12 +79,12 @@ pub(super) fn check_repeats(
 /// Scans an input for the rows that have some keys.
 pub fn locate(
     examples: &[Vec<u8>],
-    input: &Input,
+    input: &OpenInput,
     keys: &KeyReader,
     context: &Context,
 ) -> Result<Vec<KeyPlaces>> {
     let found = Mutex::new(vec![KeyPlaces::default(); examples.len()]);
-    input.scan(Pass::new(context, "finding the repeated keys in"), |read: &mut Keys, visit| {
+    input.scan(ScanPass::new(context, "finding the repeated keys in"), |read: &mut Keys, visit| {
         keys.read(visit.batch, read)?;
         for (row, key) in read.spans.iter().enumerate() {
             if let Some(example) =
@@ -104,10 +109,10 @@ pub fn locate(
 pub fn refusal(
     stats: &KeyStats,
     found: Vec<KeyPlaces>,
-    input: &Input,
+    input: &OpenInput,
     keys: &KeyReader,
     rule: Validate,
-) -> Stop {
+) -> StepError {
     let repeats = if stats.duplicate_keys == 1 { "repeats" } else { "repeat" };
     let mut message = format!(
         "--validate {rule} failed: {} {repeats} in {}",

@@ -1,17 +1,15 @@
 //! A join as the user asks for it, before any file is looked at.
 
 mod cluster;
-mod output;
-mod source;
 
 use std::path::PathBuf;
 
+use keyjoin_formats::options::{OutputOptions, ReadOptions, Source};
+use keyjoin_kernel::matcher::Direction;
+use keyjoin_runtime::resources::{Resources, TestOverrides};
 use serde::{Deserialize, Serialize};
 
 pub use self::cluster::{Cluster, Program};
-pub use self::output::{BatchConsumer, Destination, OutputOptions, RecordBatch, SchemaRef};
-pub use self::source::{Lent, Source};
-use crate::Direction;
 
 /// Everything that can be chosen about a join.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,10 +59,23 @@ pub struct Options {
     /// Without S3 keys, fetch credentials from the role of the machine or container.
     pub s3_instance_role: bool,
     #[doc(hidden)]
-    pub strain: Strain,
+    pub overrides: TestOverrides,
 }
 
 impl Options {
+    /// The resources that a run with these options may use.
+    #[doc(hidden)]
+    pub fn resources(&self) -> Resources {
+        Resources {
+            memory: self.memory,
+            threads: self.threads,
+            // The joins of a chain run at once on one machine, and one after another on a cluster.
+            joins_at_once: if self.cluster.is_some() { 1 } else { self.rights.len().max(1) },
+            temp_dir: self.temp_dir.clone(),
+            overrides: self.overrides,
+        }
+    }
+
     /// How the input with some index is read. Input 0 is the left, and the right inputs follow in order.
     #[doc(hidden)]
     pub fn read_options(&self, input: usize) -> &ReadOptions {
@@ -105,35 +116,6 @@ pub struct KeyOptions {
     pub match_empty: bool,
 }
 
-/// How to read one input. What is not given is detected.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ReadOptions {
-    /// Its format.
-    pub format: Option<Format>,
-    /// The ASCII character between cells.
-    pub delimiter: Option<u8>,
-    /// Whether it has a header.
-    pub header: Option<bool>,
-    /// Names for its columns, separated by commas.
-    pub columns: Option<String>,
-    /// Lines to pass over at its start.
-    pub skip: Option<u64>,
-    /// Its encoding, by any name in the WHATWG Encoding Standard.
-    pub encoding: Option<String>,
-    /// Quotes are data.
-    pub no_quotes: bool,
-    /// Short rows get empty cells.
-    pub pad_rows: bool,
-    /// A workbook's sheet.
-    pub sheet: Option<String>,
-    /// The strftime format of keys that are dates, or `iso` for ISO 8601.
-    pub date_format: Option<String>,
-    /// The zone of its times that name none, such as `UTC`, `Europe/Oslo` or `+08:00`.
-    pub time_zone: Option<String>,
-    /// Texts that are null keys too.
-    pub nulls: Vec<String>,
-}
-
 /// The output's columns.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ColumnOptions {
@@ -147,25 +129,6 @@ pub struct ColumnOptions {
     pub fill: Option<String>,
     /// The name of a last column that says `both`, `left_only` or `right_only`.
     pub indicator: Option<String>,
-}
-
-/// A file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Format {
-    /// Delimited text, quoted as in RFC 4180.
-    Csv,
-    /// The same with tabs.
-    Tsv,
-    /// JSON Lines.
-    Jsonl,
-    /// One JSON array of objects.
-    Json,
-    /// Hive's text format.
-    Hive,
-    /// Apache Parquet.
-    Parquet,
-    /// An Excel workbook, which can be read but not written.
-    Xlsx,
 }
 
 /// Which rows a join writes.
@@ -204,11 +167,13 @@ pub enum Validate {
 }
 
 impl Validate {
-    pub(crate) fn covers_left(self) -> bool {
+    #[doc(hidden)]
+    pub fn covers_left(self) -> bool {
         self != Self::ManyToOne
     }
 
-    pub(crate) fn covers_right(self) -> bool {
+    #[doc(hidden)]
+    pub fn covers_right(self) -> bool {
         self != Self::OneToMany
     }
 }
@@ -249,27 +214,19 @@ impl std::fmt::Display for Strategy {
     }
 }
 
-/// Lets a test reach with small inputs what only large ones otherwise do.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Strain {
-    pub chunk_bytes: Option<usize>,
-    pub table_bytes: Option<usize>,
-    pub sample_bytes: Option<usize>,
-    pub part_bytes: Option<u64>,
-    pub constant_hash: bool,
-}
-
 impl How {
-    pub(crate) fn keeps_right(self) -> bool {
+    #[doc(hidden)]
+    pub fn keeps_right(self) -> bool {
         matches!(self, Self::Right | Self::Full)
     }
 
-    pub(crate) fn keeps_unmatched_left(self) -> bool {
+    #[doc(hidden)]
+    pub fn keeps_unmatched_left(self) -> bool {
         matches!(self, Self::Left | Self::Full | Self::Anti)
     }
 
-    pub(crate) fn writes_right_columns(self) -> bool {
+    #[doc(hidden)]
+    pub fn writes_right_columns(self) -> bool {
         !matches!(self, Self::Semi | Self::Anti)
     }
 }

@@ -1,11 +1,10 @@
 //! Finds the column that the user means by a name, a position or a path.
 
+use keyjoin_formats::input::names::{ColumnName, positions};
+use keyjoin_formats::input::{OpenInput, WatchedNames};
 use keyjoin_kernel::{Column, Path};
-
-use crate::error::{Result, usage};
-use crate::input::names::{Name, positions};
-use crate::input::{Input, Watch};
-use crate::words::{counted, listed, quoted};
+use keyjoin_runtime::error::{Result, usage};
+use keyjoin_runtime::words::{counted, listed, quoted};
 
 /// A column of one of a run's inputs. Input 0 is the left, and the right inputs follow in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,16 +61,16 @@ pub enum MissingFact {
 
 /// Looks names up in a run's inputs, and notes what the answers depend on.
 pub(super) struct Catalog<'a> {
-    pub inputs: &'a [Input],
+    pub inputs: &'a [OpenInput],
     /// For each input, the names that would change an answer if a later record turned out to have them.
-    pub watches: Vec<Watch>,
+    pub watches: Vec<WatchedNames>,
     /// The first fact that was needed and not known. Answers from then on may be wrong.
     pub missing: Option<MissingFact>,
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(inputs: &'a [Input]) -> Self {
-        Self { inputs, watches: vec![Watch::default(); inputs.len()], missing: None }
+    pub fn new(inputs: &'a [OpenInput]) -> Self {
+        Self { inputs, watches: vec![WatchedNames::default(); inputs.len()], missing: None }
     }
 
     /// The columns of one input.
@@ -82,7 +81,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// The watch on a relation's names. The inputs of a chain are never sampled, so only a lone input needs one.
-    pub fn watch(&mut self, relation: &Relation) -> &mut Watch {
+    pub fn watch(&mut self, relation: &Relation) -> &mut WatchedNames {
         &mut self.watches[relation.inputs.start]
     }
 
@@ -94,7 +93,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// Finds a column, or fails with advice on what to write instead.
-    pub fn find(&mut self, relation: &Relation, name: &Name) -> Result<NamedColumn> {
+    pub fn find(&mut self, relation: &Relation, name: &ColumnName) -> Result<NamedColumn> {
         if let Some(found) = self.try_find(relation, name)? {
             return Ok(found);
         }
@@ -105,18 +104,18 @@ impl<'a> Catalog<'a> {
         };
         match name {
             // JSON without records has no names to check, so any column is taken to be absent from every row.
-            Name::Text(text) if let Some(input) = relation.inputs.clone().find(is_empty_json) => {
+            ColumnName::Text(text) if let Some(input) = relation.inputs.clone().find(is_empty_json) => {
                 let source = InputColumn { input, column: Column { index: None, path: None } };
                 Ok(NamedColumn { name: text.clone(), source })
             }
-            Name::Text(text) => usage(format!(
+            ColumnName::Text(text) => usage(format!(
                 "{} has no column {}; {}\n  its columns are {}",
                 relation.name,
                 quoted(text),
                 self.advice(relation, text),
                 listed(&relation.names)
             )),
-            Name::Position(position) => {
+            ColumnName::Position(position) => {
                 let mut has = counted(relation.names.len() as u64, "column");
                 if let [input] = &self.inputs[relation.inputs.clone()] {
                     has += &format!(" ({})", input.traits.description);
@@ -131,7 +130,7 @@ impl<'a> Catalog<'a> {
 
     fn advice(&self, relation: &Relation, text: &str) -> String {
         let inputs = &self.inputs[relation.inputs.clone()];
-        let (first, may_nest) = (&inputs[0], inputs.iter().any(Input::may_nest));
+        let (first, may_nest) = (&inputs[0], inputs.iter().any(OpenInput::may_nest));
         let is_one_object = first.is_json() && first.sample.rows == 1 && first.sample.complete;
         let head = text.split_once('.').map(|(head, _)| head);
         let head = head.filter(|head| relation.names.iter().any(|name| name == head));
@@ -154,10 +153,10 @@ impl<'a> Catalog<'a> {
     }
 
     /// Finds a column, or returns `None` if it is not among the names that are known.
-    pub fn try_find(&mut self, relation: &Relation, name: &Name) -> Result<Option<NamedColumn>> {
+    pub fn try_find(&mut self, relation: &Relation, name: &ColumnName) -> Result<Option<NamedColumn>> {
         let text = match name {
-            Name::Position(position) => return Ok(relation.column(position - 1)),
-            Name::Text(text) => text,
+            ColumnName::Position(position) => return Ok(relation.column(position - 1)),
+            ColumnName::Text(text) => text,
         };
         self.watch(relation).names.insert(text.clone());
         let found = positions(&relation.names, text);

@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use keyjoin_formats::input::names::{self, ColumnName, positions};
 use keyjoin_kernel::Column;
 use keyjoin_kernel::cell::Syntax;
+use keyjoin_runtime::error::{Result, usage};
+use keyjoin_runtime::words::{listed, quoted};
 
 use super::catalog::{Catalog, InputColumn, NamedColumn, Relation, nearest};
 use super::condition::Condition;
 use super::spec::JoinSpec;
-use crate::error::{Result, usage};
-use crate::input::names::{self, Name, positions};
-use crate::words::{listed, quoted};
-use crate::{ColumnOptions, How};
+use crate::options::{ColumnOptions, How};
 
 /// One column of an output.
 #[derive(Clone)]
@@ -181,7 +181,7 @@ impl ColumnChooser<'_, '_> {
     }
 
     /// Finds the right column `new` that takes the place of the left column `old`.
-    fn replacement(&mut self, old: NamedColumn, new: &Name) -> Result<OutputColumn> {
+    fn replacement(&mut self, old: NamedColumn, new: &ColumnName) -> Result<OutputColumn> {
         let conditions = self.conditions;
         let is_joined_on_old =
             |input: usize| conditions[input - 1].terms.iter().any(|term| term.left.is(&old.source));
@@ -194,7 +194,7 @@ impl ColumnChooser<'_, '_> {
             &|source| self.how(source.input).writes_right_columns(),
             &|source| is_joined_on_old(source.input),
             &|source| !conditions[source.input - 1].keys().any(|term| term.right.is(source)),
-            &|source| matches!(new, Name::Position(_)) && source.input == conditions.len(),
+            &|source| matches!(new, ColumnName::Position(_)) && source.input == conditions.len(),
         ];
         for is_preferred in preferences {
             if holders.iter().any(|holder| is_preferred(&holder.source)) {
@@ -237,8 +237,10 @@ impl ColumnChooser<'_, '_> {
                 _ => (item, None),
             };
             let mut column = match source.split_once('.').filter(|_| !output_names.contains(source)) {
-                Some(("left", name)) => self.catalog.find(self.left, &Name::parse(name, "--select")?)?,
-                Some(("right", name)) => self.find_in_rights(&Name::parse(name, "--select")?)?,
+                Some(("left", name)) => {
+                    self.catalog.find(self.left, &ColumnName::parse(name, "--select")?)?
+                }
+                Some(("right", name)) => self.find_in_rights(&ColumnName::parse(name, "--select")?)?,
                 _ => self.find_in_output(source)?,
             };
             if let Some(alias) = alias {
@@ -252,7 +254,7 @@ impl ColumnChooser<'_, '_> {
     }
 
     /// Finds a column of the last right input or, if that has none of this name, of the latest earlier one that has.
-    fn find_in_rights(&mut self, name: &Name) -> Result<NamedColumn> {
+    fn find_in_rights(&mut self, name: &ColumnName) -> Result<NamedColumn> {
         if let Some(found) = self.catalog.try_find(self.right, name)? {
             return Ok(found);
         }
@@ -267,15 +269,15 @@ impl ColumnChooser<'_, '_> {
 
     /// Finds a column by its name or position in the default output, or else by its name on either side.
     fn find_in_output(&mut self, typed: &str) -> Result<NamedColumn> {
-        let (name, merged) = (Name::parse(typed, "--select")?, self.merged);
+        let (name, merged) = (ColumnName::parse(typed, "--select")?, self.merged);
         match &name {
-            Name::Position(position) => {
+            ColumnName::Position(position) => {
                 self.catalog.need_all_names(self.left);
                 if let Some(found) = merged.column(position - 1) {
                     return Ok(found);
                 }
             }
-            Name::Text(text) => {
+            ColumnName::Text(text) => {
                 // A member that turned up late, with this name or without its suffix, would change the answer.
                 let suffix = suffix_of(&self.specs[0].options.columns);
                 let stem = text.rsplit_once(suffix).map_or(&text[..], |(stem, _)| stem);

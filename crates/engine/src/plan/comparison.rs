@@ -1,11 +1,12 @@
 //! Settles how the columns of one part of a key are compared, from the options and the columns' types.
 
 use keyjoin_columnar::ValueType;
+use keyjoin_formats::options::ReadOptions;
 use keyjoin_kernel::key::{DateFormat, KeyRules, TimeRules, Zone};
+use keyjoin_runtime::error::{Result, usage};
+use keyjoin_runtime::words::{printable, quoted};
 
-use crate::error::{Result, usage};
-use crate::words::{printable, quoted};
-use crate::{KeyOptions, ReadOptions};
+use crate::options::KeyOptions;
 
 /// The value of `--date-format` that stands for ISO 8601, which needs no format.
 pub(crate) const ISO_FORMAT: &str = "iso";
@@ -135,7 +136,7 @@ mod tests {
             values.map(|(value_type, _)| ComparedColumn { name: "k".to_owned(), value_type, read: &read });
         let comparison = Comparison::new(&columns, options)?;
         let canonical = |side: usize| {
-            Ok::<_, crate::error::Stop>(
+            Ok::<_, keyjoin_runtime::error::StepError>(
                 comparison.key_rules(&columns[side])?.canonical(values[side].1).to_vec(),
             )
         };

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
+use keyjoin_formats::input::names::ColumnName;
 use keyjoin_kernel::key::{KeyColumn, KeyRules};
 use keyjoin_kernel::matcher::{AsOf, Equality, Matcher, Selection};
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::words::quoted;
 
 use super::catalog::{Catalog, InputColumn, NamedColumn, Relation};
 use super::comparison::{ComparedColumn, Comparison};
 use super::spec::JoinSpec;
-use crate::error::Result;
-use crate::input::names::Name;
-use crate::words::quoted;
-use crate::{How, Keep};
+use crate::options::{How, Keep};
 
 /// What the rows of one join are matched on.
 pub(super) struct Condition {
@@ -50,7 +50,7 @@ impl Condition {
         catalog: &mut Catalog,
     ) -> Result<Self> {
         let spec = &specs[earlier.len()];
-        let mut resolve = |(in_left, in_right): &(Name, Name), is_ordinal| -> Result<_> {
+        let mut resolve = |(in_left, in_right): &(ColumnName, ColumnName), is_ordinal| -> Result<_> {
             let pair = [catalog.find(left, in_left)?, catalog.find(right, in_right)?];
             let names = pair.each_ref().map(|column| quoted(&column.name));
             Ok((term(specs, earlier, pair, is_ordinal, catalog)?, names))

@@ -1,16 +1,15 @@
 //! Plans a join whose rows a mapper or a reducer writes.
 
+use keyjoin_formats::output::{OutputFormat, SinkPlan};
 use keyjoin_kernel::cell::Syntax;
 use keyjoin_kernel::render::{Item, Piece};
+use keyjoin_runtime::error::Result;
 
 use super::catalog::Catalog;
 use super::columns;
-use super::format::OutputFormat;
 use super::join_plan::{CustomPlan, EntryPlan, JoinPlan, Pieces};
 use super::template::RowTemplate;
 use crate::custom::{Custom, Logic, RowSchema};
-use crate::error::Result;
-use crate::output::SinkPlan;
 
 /// The two pieces of an input's rows: the cells, and the line in the output's format.
 fn pieces(input: usize, format: &OutputFormat, catalog: &mut Catalog) -> Result<Pieces> {

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
+use keyjoin_formats::input::{JoinedRows, ScanPlan};
+use keyjoin_formats::output::SinkPlan;
 use keyjoin_kernel::key::{KeyColumn, KeyReader, OrdinalKind, OrdinalReader};
 use keyjoin_kernel::matcher::{Equality, Matcher, Selection};
 use keyjoin_kernel::render::{Item, Piece, Rendered};
 use keyjoin_kernel::splice::RowFrame;
 use keyjoin_kernel::table::EntryShape;
 use keyjoin_kernel::{Batch, Buffer, Column, Fault};
+use keyjoin_runtime::budget::Budget;
 
 use super::spec::JoinSpec;
-use crate::How;
-use crate::budget::Budget;
 use crate::custom::{Logic, RowSchema};
-use crate::input::{JoinedRows, ScanPlan};
-use crate::output::SinkPlan;
+use crate::options::How;
 
 /// The plan of one join.
 pub struct JoinPlan<'a> {

@@ -11,6 +11,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use keyjoin_formats::input::OpenInput;
 use keyjoin_kernel::cell::Syntax;
 use keyjoin_kernel::key::{KeyColumn, KeyRules};
 use keyjoin_kernel::render::{Item, Piece};
@@ -24,7 +25,6 @@ use super::condition::{Condition, Term};
 use super::join_plan::{Pieces, RowLayout};
 use super::parquet::stand_in_keys;
 use super::template::RowTemplate;
-use crate::input::Input;
 
 /// Collects a row's pieces, and keeps left and right ones alternating.
 #[derive(Default)]
@@ -107,7 +107,7 @@ pub(super) fn of_one_piece(piece: Piece, template: &RowTemplate) -> RowLayout {
 pub(super) struct JoinLayouts<'a> {
     /// The join's index. Its right side is input `join + 1`.
     pub join: usize,
-    pub inputs: &'a [Input],
+    pub inputs: &'a [OpenInput],
     pub outputs: &'a [ChainOutput<'a>],
     pub conditions: &'a [Condition],
     /// What the join before has handed on, with the index of each piece. It is empty for the first join.

@@ -15,7 +15,6 @@ mod columns;
 mod comparison;
 mod condition;
 mod custom;
-mod format;
 mod join_plan;
 mod layout;
 mod parquet;
@@ -25,7 +24,6 @@ mod template;
 
 pub use self::catalog::MissingFact;
 pub(crate) use self::comparison::ISO_FORMAT;
-pub(crate) use self::format::{OutputFormat, check_extension};
 pub use self::join_plan::{CustomPlan, EntryPlan, JoinPlan, OutputPlan, Pieces, RowLayout};
 pub use self::planner::{OutputFormats, Planner};
 pub use self::spec::JoinSpec;

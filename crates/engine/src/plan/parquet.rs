@@ -5,32 +5,32 @@
 
 use keyjoin_columnar::read::ColumnType;
 use keyjoin_columnar::write::OutputField;
+use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::output::ParquetPlan;
 use keyjoin_kernel::Column;
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::error::Result;
 
 use super::catalog::{InputColumn, NamedColumn};
 use super::columns::{ColumnRole, OutputColumn, OutputColumns};
 use super::spec::JoinSpec;
-use crate::budget::Budget;
-use crate::error::Result;
-use crate::input::Input;
-use crate::output::ParquetPlan;
 
 /// The index and the type of a column, if it is a whole column of a Parquet input.
-fn typed(source: &InputColumn, inputs: &[Input]) -> Option<(usize, ColumnType)> {
+fn typed(source: &InputColumn, inputs: &[OpenInput]) -> Option<(usize, ColumnType)> {
     let input = &inputs[source.input];
     let index = source.column.index.filter(|&index| index < input.schema.own)?;
     Some((index, input.as_parquet()?.files.column_type(index)))
 }
 
 /// The batch column that holds a column's values with their type, if they have one.
-fn native(source: &InputColumn, inputs: &[Input]) -> InputColumn {
+fn native(source: &InputColumn, inputs: &[OpenInput]) -> InputColumn {
     let column = typed(source, inputs).map(|(index, _)| inputs[source.input].native_column(index).into());
     InputColumn { input: source.input, column: column.unwrap_or_else(|| source.column.clone()) }
 }
 
 /// How the values of `guest` are written in the output column of `host`. They keep their native bytes if the two
 /// types agree. Otherwise they go as text, which the sink converts if no value changes by it.
-fn as_guest(guest: &InputColumn, host: &InputColumn, inputs: &[Input]) -> Column {
+fn as_guest(guest: &InputColumn, host: &InputColumn, inputs: &[OpenInput]) -> Column {
     let is_alike =
         typed(guest, inputs).zip(typed(host, inputs)).is_some_and(|((_, a), (_, b))| a.is_like(&b));
     if is_alike { native(guest, inputs).column } else { guest.column.clone() }
@@ -40,7 +40,7 @@ fn as_guest(guest: &InputColumn, host: &InputColumn, inputs: &[Input]) -> Column
 pub(super) fn stand_in_keys(
     left: &InputColumn,
     right: &InputColumn,
-    inputs: &[Input],
+    inputs: &[OpenInput],
 ) -> (InputColumn, Column) {
     let (mut carried, input) = (native(left, inputs), &inputs[left.input]);
     if let Some(path) = carried.column.path.as_mut().filter(|_| input.as_parquet().is_some()) {
@@ -52,7 +52,7 @@ pub(super) fn stand_in_keys(
 /// The columns of a typed output.
 pub(super) struct ParquetColumns<'a> {
     pub columns: &'a OutputColumns,
-    pub inputs: &'a [Input],
+    pub inputs: &'a [OpenInput],
     /// The input that its rows start from, and the joins that they then pass through.
     pub first_input: usize,
     pub joins: &'a [JoinSpec<'a>],
@@ -121,9 +121,9 @@ impl ParquetColumns<'_> {
 /// an error can name a limit that is enough. `read` has each input of the join with the columns that are used, and
 /// `written` has its typed outputs. Returns for each of those inputs the memory for one page of each column.
 pub(super) fn require_memory<'a>(
-    read: impl Iterator<Item = (&'a Input, Vec<usize>)>,
+    read: impl Iterator<Item = (&'a OpenInput, Vec<usize>)>,
     written: impl Iterator<Item = &'a OutputColumns>,
-    inputs: &[Input],
+    inputs: &[OpenInput],
     budget: &mut Budget,
 ) -> Result<Vec<u64>> {
     let leaves = |output: &OutputColumn| typed(&output.source, inputs).map_or(1, |(_, typed)| typed.leaves());

@@ -1,9 +1,13 @@
 //! Plans all the joins of a run together, since each must carry what the later ones need.
 
+use keyjoin_formats::input::{JoinedRows, OpenInput, ScanPlan};
+use keyjoin_formats::output::{OutputFormat, SinkPlan};
 use keyjoin_kernel::Column;
 use keyjoin_kernel::cell::Syntax;
 use keyjoin_kernel::key::{Hasher, KeyColumn, KeyReader, OrdinalReader};
 use keyjoin_kernel::table::EntryShape;
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::error::Result;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{Catalog, MissingFact, Relation};
@@ -11,17 +15,12 @@ use super::chain::{Carried, ChainOutput, carried_after};
 use super::columns::{self, ColumnChooser, OutputColumns};
 use super::condition::Condition;
 use super::custom::customise;
-use super::format::OutputFormat;
 use super::join_plan::{EntryPlan, JoinPlan, OutputPlan, Pieces, RowLayout};
 use super::layout::{self, JoinLayouts};
 use super::parquet::{self, ParquetColumns};
 use super::spec::JoinSpec;
 use super::template::RowTemplate;
-use crate::budget::Budget;
 use crate::custom::Custom;
-use crate::error::Result;
-use crate::input::{Input, JoinedRows, ScanPlan};
-use crate::output::SinkPlan;
 
 /// The formats of a run's outputs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,7 +37,7 @@ pub struct Planner<'a, 'r> {
     /// The joins, in order.
     pub specs: &'r [JoinSpec<'a>],
     /// The left input, and then the right input of each join.
-    pub inputs: &'r [Input],
+    pub inputs: &'r [OpenInput],
     /// The formats of the outputs.
     pub formats: &'r OutputFormats,
     /// The user's own logic, if that writes the rows.

@@ -1,12 +1,12 @@
 //! The options of one join, parsed and checked without looking at any input.
 
+use keyjoin_formats::input::names::{self, ColumnName};
 use keyjoin_kernel::key::{OrdinalKind, Tolerance};
+use keyjoin_runtime::error::{Result, usage};
+use keyjoin_runtime::side::Side;
+use keyjoin_runtime::words::quoted;
 
-use crate::error::{Result, usage};
-use crate::input::names::{self, Name};
-use crate::side::Side;
-use crate::words::quoted;
-use crate::{How, Options, Right};
+use crate::options::{How, Options, Right};
 
 /// One join as the user has specified it. A run has one for each right input.
 #[derive(Clone)]
@@ -16,9 +16,9 @@ pub struct JoinSpec<'a> {
     /// The right input, with the options that apply to it alone.
     pub right: &'a Right,
     /// The left and the right name of each column that must be equal.
-    pub(super) keys: Vec<(Name, Name)>,
+    pub(super) keys: Vec<(ColumnName, ColumnName)>,
     /// The left and the right name of the time column, in an as-of join.
-    pub(super) as_of: Option<(Name, Name)>,
+    pub(super) as_of: Option<(ColumnName, ColumnName)>,
     pub(super) tolerance: Option<Tolerance>,
 }
 
@@ -56,14 +56,15 @@ impl<'a> JoinSpec<'a> {
     }
 
     /// The columns of one side that rows are matched on. They help a reader to find an input's header.
-    pub fn key_names(&self, side: Side) -> Vec<Name> {
-        let own =
-            |(left, right): &(Name, Name)| if side == Side::Left { left.clone() } else { right.clone() };
+    pub fn key_names(&self, side: Side) -> Vec<ColumnName> {
+        let own = |(left, right): &(ColumnName, ColumnName)| {
+            if side == Side::Left { left.clone() } else { right.clone() }
+        };
         self.keys.iter().chain(&self.as_of).map(own).collect()
     }
 
     /// The side that the input with some index is on, and the names of its key in the first join that reads it.
-    pub fn side_and_key(specs: &[Self], input: usize) -> (Side, Vec<Name>) {
+    pub fn side_and_key(specs: &[Self], input: usize) -> (Side, Vec<ColumnName>) {
         let side = if input == 0 { Side::Left } else { Side::Right };
         (side, specs[input.saturating_sub(1)].key_names(side))
     }

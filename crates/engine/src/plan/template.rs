@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::options::Format;
+use keyjoin_formats::output::OutputFormat;
 use keyjoin_kernel::cell::{Syntax, Value};
 use keyjoin_kernel::escape::extend_string;
 use keyjoin_kernel::render::{Item, Piece};
 use keyjoin_kernel::{Buffer, Column};
+use keyjoin_runtime::error::{Result, usage};
 
 use super::catalog::InputColumn;
 use super::columns::{ColumnRole, OutputColumn, OutputColumns};
-use super::format::OutputFormat;
-use crate::Format;
-use crate::error::{Result, usage};
-use crate::input::Input;
 
 /// The columns of one output, and how they are spelled. It makes the pieces that inputs render.
 pub(super) struct RowTemplate<'a> {
@@ -23,7 +23,7 @@ pub(super) struct RowTemplate<'a> {
     pub row_end: &'static [u8],
     /// The cell of an input that has no row. `None` means that the cell is left out, as in JSON.
     fill: Option<Buffer>,
-    inputs: &'a [Input],
+    inputs: &'a [OpenInput],
 }
 
 impl<'a> RowTemplate<'a> {
@@ -31,7 +31,7 @@ impl<'a> RowTemplate<'a> {
         columns: OutputColumns,
         format: &OutputFormat,
         fill: Option<&str>,
-        inputs: &'a [Input],
+        inputs: &'a [OpenInput],
     ) -> Result<Self> {
         let (syntax, mut cell) = (format.syntax, Buffer::default());
         let text = fill.filter(|&fill| !(format.format == Format::Hive && fill == "\\N"));

@@ -1,14 +1,15 @@
 //! The end of a run: its last check, its report, and its outputs made ready to commit.
 
+use keyjoin_formats::rejects::Rejects;
+use keyjoin_runtime::error::Result;
 use keyjoin_storage::write::Output;
 
 use super::open::Run;
 use super::targets::Targets;
-use crate::error::Result;
 use crate::insight::{self, FinishedJoin};
 use crate::join::JoinStats;
-use crate::rejects::Rejects;
-use crate::{ClusterReport, Counts, Report, Strategy};
+use crate::options::Strategy;
+use crate::report::{ClusterReport, Counts, Report};
 
 /// What is kept of a finished join for the report.
 pub struct JoinSummary {

@@ -1,11 +1,12 @@
 //! `--explain`: says in words what a run would do.
 
+use keyjoin_formats::input::OpenInput;
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::words::listed;
+
 use super::open::Run;
-use crate::error::Result;
-use crate::input::Input;
 use crate::insight;
 use crate::join::{StrategyChoice, key_filter_bytes};
-use crate::words::listed;
 
 /// Plans the joins without running them, and describes the inputs, the strategies and the output.
 pub fn explain(run: &mut Run) -> Result<String> {
@@ -35,7 +36,7 @@ pub fn explain(run: &mut Run) -> Result<String> {
     Ok(format!("{lines}output    {name}: {format}\n          columns {columns}\n"))
 }
 
-fn describe(input: &Input) -> String {
+fn describe(input: &OpenInput) -> String {
     let more = if input.schema.sampled { " (in its first records)" } else { "" };
     let (side, name, columns) = (input.side.name(), input.name(), listed(&input.schema.names));
     format!("{side:<10}{name}: {}\n          columns {columns}{more}\n", input.traits.description)

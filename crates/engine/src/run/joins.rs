@@ -1,9 +1,10 @@
 //! The joins of a run with their open inputs, from which plans are made.
 
-use crate::context::Context;
+use keyjoin_formats::input::OpenInput;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
+
 use crate::custom::Custom;
-use crate::error::Result;
-use crate::input::Input;
 use crate::plan::{JoinPlan, JoinSpec, MissingFact, OutputFormats, Planner};
 
 /// One join, or a chain of several, whose inputs are open.
@@ -11,7 +12,7 @@ pub struct JoinChain<'a> {
     /// The joins, in order.
     pub specs: Vec<JoinSpec<'a>>,
     /// The left input, and then the right input of each join.
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<OpenInput>,
     /// The user's own logic, if that writes the rows.
     pub custom: Option<Custom<'a>>,
     /// What all the joins share.

@@ -2,19 +2,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::rejects::Rejects;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::{Error, Result, StepError};
 use keyjoin_storage::relay;
 use keyjoin_storage::write::{Target, commit_all};
 
 use super::conclude::{JoinSummary, SideFiles, conclude};
 use super::open::{Run, part_name};
-use crate::context::Context;
-use crate::error::{Result, Stop};
-use crate::input::Input;
 use crate::insight::FinishedJoin;
 use crate::join::{self, JoinOutputs};
+use crate::options::Strategy;
 use crate::plan::{JoinPlan, OutputFormats, OutputPlan};
-use crate::rejects::Rejects;
-use crate::{Error, Report, Strategy};
+use crate::report::Report;
 
 /// Runs the joins and commits their outputs.
 pub(crate) fn run_locally(mut run: Run) -> Result<Report> {
@@ -27,7 +28,7 @@ pub(crate) fn run_locally(mut run: Run) -> Result<Report> {
             Some(input) => input,
             None => match run_joins(&mut run, &plans, side_files.rejects.as_ref()) {
                 // Only a lone join has sampled inputs, so the side is the input's index.
-                Err(Stop::LateName(side)) => side as usize,
+                Err(StepError::LateName(side)) => side as usize,
                 joins => {
                     let (report, outputs) = conclude(&run, joins?, side_files, None)?;
                     commit_all(outputs)?;
@@ -110,15 +111,15 @@ fn run_joins(run: &mut Run, plans: &[JoinPlan], rejects: Option<&Rejects>) -> Re
 
 /// The left side of a join.
 enum LeftSide<'a> {
-    Input(&'a mut Input),
+    Input(&'a mut OpenInput),
     /// The join owns the relay from the join before, so that it closes the relay when it stops.
-    Joined(Box<Input>),
+    Joined(Box<OpenInput>),
 }
 
 struct LocalJoin<'a> {
     plan: &'a JoinPlan<'a>,
     left: LeftSide<'a>,
-    right: &'a mut Input,
+    right: &'a mut OpenInput,
     main: Target,
     unmatched: &'a [Option<Target>; 2],
     rejects: Option<&'a Rejects>,
@@ -161,7 +162,9 @@ impl LocalJoin<'_> {
 /// Returns the error that has stopped a chain. A join that fails closes the output of the join before it, and
 /// breaks the input of the join after it, so the cause is the first error that is not a closed output.
 fn first_cause<T>(mut results: Vec<Result<T>>) -> Result<Vec<T>> {
-    match results.iter().position(|result| !matches!(result, Ok(_) | Err(Stop::Failed(Error::OutputClosed))))
+    match results
+        .iter()
+        .position(|result| !matches!(result, Ok(_) | Err(StepError::Failed(Error::OutputClosed))))
     {
         Some(cause) => results.swap_remove(cause).map(|_| Vec::new()),
         None => results.into_iter().collect(),

@@ -7,16 +7,17 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use keyjoin_formats::input::{self, OpenInput};
+use keyjoin_formats::options::{Destination, Format};
+use keyjoin_formats::output::ParquetPlan;
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::{Error, Result, StepError};
 use keyjoin_storage::read::Listing;
 
 use super::targets::Targets;
-use crate::budget::Budget;
-use crate::context::Context;
-use crate::error::{Result, Stop};
-use crate::input::{self, Input};
-use crate::output::ParquetPlan;
+use crate::options::Options;
 use crate::plan::JoinSpec;
-use crate::{Destination, Error, Format, Options};
 
 /// Opens the left input and then the right ones.
 pub(super) fn open_inputs(
@@ -24,15 +25,15 @@ pub(super) fn open_inputs(
     listings: Vec<Listing>,
     targets: &Targets,
     context: &mut Context,
-) -> Result<Vec<Input>> {
+) -> Result<Vec<OpenInput>> {
     reserve_for_stores(targets, context);
     let (options, mut inputs) = (specs[0].options, Vec::new());
     for (index, listing) in listings.into_iter().enumerate() {
         input::expect_later_files(&listing, &mut context.budget);
         let (side, key) = JoinSpec::side_and_key(specs, index);
-        match Input::open(side, listing, options.read_options(index), &key, context) {
+        match OpenInput::open(side, listing, options.read_options(index), &key, context) {
             // The budget reports this below, when it also knows what the other inputs need.
-            Err(Stop::Failed(Error::Memory(_))) if context.budget.has_shortfall() => {}
+            Err(StepError::Failed(Error::Memory(_))) if context.budget.has_shortfall() => {}
             input => inputs.push(input?),
         }
     }
@@ -54,7 +55,7 @@ fn reserve_for_stores(targets: &Targets, context: &mut Context) {
 }
 
 /// At worst, a join decodes every column of its Parquet inputs and encodes them all for each Parquet output.
-fn expect_parquet(options: &Options, inputs: &[Input], budget: &mut Budget) {
+fn expect_parquet(options: &Options, inputs: &[OpenInput], budget: &mut Budget) {
     let parquet_inputs: Vec<_> =
         inputs.iter().filter_map(|input| Some(input.as_parquet()?.files.clone())).collect();
     let is_parquet = |format: Option<Format>, path: Option<&Path>| {

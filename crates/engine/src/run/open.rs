@@ -1,21 +1,26 @@
 //! Opens a run: lists and opens its inputs, and checks the places of its outputs.
 
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use keyjoin_storage::Stores;
+use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::options::{Destination, Format, OutputOptions, Source};
+use keyjoin_formats::output::OutputFormat;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::{Result, usage};
+use keyjoin_runtime::progress::Progress;
+use keyjoin_runtime::side::Side;
 use keyjoin_storage::read::Listing;
 use keyjoin_storage::write::Target;
+use keyjoin_storage::{StoreOptions, Stores};
 
 use super::joins::JoinChain;
 use super::memory;
 use super::targets::Targets;
-use crate::context::Context;
-use crate::error::{Result, usage};
-use crate::input::Input;
-use crate::plan::{JoinSpec, OutputFormat, OutputFormats};
-use crate::side::Side;
-use crate::{Destination, Format, Options, OutputOptions, Progress, Source, Strategy, insight};
+use crate::insight;
+use crate::options::{Options, Strategy};
+use crate::plan::{JoinSpec, OutputFormats};
 
 /// A run whose inputs are open, and which has not been planned yet.
 pub struct Run<'a> {
@@ -53,8 +58,8 @@ fn list_inputs(options: &Options, stores: &Stores) -> Result<Vec<Listing>> {
 }
 
 /// Several inputs with the same columns and one key are most likely a glob that the shell has expanded.
-fn check_for_glob(options: &Options, left: &mut Input, rights: &[Input]) -> Result<()> {
-    let advice = |a: &Input, b: &Input| {
+fn check_for_glob(options: &Options, left: &mut OpenInput, rights: &[OpenInput]) -> Result<()> {
+    let advice = |a: &OpenInput, b: &OpenInput| {
         format!(
             "{} and {} have the same columns, as if the shell had expanded a glob; to read them as one table put the \
              glob in quotes, or to join them one after another give --on once for each right input",
@@ -62,7 +67,7 @@ fn check_for_glob(options: &Options, left: &mut Input, rights: &[Input]) -> Resu
             b.name()
         )
     };
-    let alike = |a: &Input, b: &Input| options.one_key_for_all && a.schema.names == b.schema.names;
+    let alike = |a: &OpenInput, b: &OpenInput| options.one_key_for_all && a.schema.names == b.schema.names;
     let mut pairs =
         rights.iter().enumerate().flat_map(|(index, b)| rights[..index].iter().map(move |a| (a, b)));
     if let Some((a, b)) = pairs.find(|(a, b)| alike(a, b)) {
@@ -77,7 +82,12 @@ impl<'a> Run<'a> {
     /// Opens the inputs. If a join has no key, this fails with a message that suggests some.
     pub fn open(options: &'a Options, progress: &'a Progress) -> Result<Self> {
         let started = Instant::now();
-        let (specs, mut context) = (JoinSpec::all(options)?, Context::new(options, progress)?);
+        let specs = JoinSpec::all(options)?;
+        // The standard library seeds this from the system, so no input can be made to collide in a table.
+        let seed = std::hash::RandomState::new().hash_one(0);
+        let stores = StoreOptions { s3_instance_role: options.s3_instance_role, ..StoreOptions::default() };
+        let mut context =
+            Context::new(&options.resources(), seed, stores, options.rejects.is_some(), progress)?;
         let listings = list_inputs(options, &context.stores)?;
         let targets = Targets::new(options, &context.stores, &listings.iter().collect::<Vec<_>>())?;
         let mut inputs = memory::open_inputs(&specs, listings, &targets, &mut context)?;
@@ -95,7 +105,7 @@ impl<'a> Run<'a> {
     /// the input that its rows start from.
     pub fn formats(&self) -> Result<OutputFormats> {
         let inputs = &self.chain.inputs;
-        let side_file = |target: &Option<Target>, path: &Option<PathBuf>, input: &Input| {
+        let side_file = |target: &Option<Target>, path: &Option<PathBuf>, input: &OpenInput| {
             let destination = path.clone().map_or_else(Destination::default, Destination::Path);
             let options = OutputOptions { destination, ..OutputOptions::default() };
             target.as_ref().map(|target| OutputFormat::new(&options, target, input)).transpose()

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use keyjoin_formats::options::Destination;
+use keyjoin_formats::output::check_extension;
+use keyjoin_runtime::error::{Result, usage};
 use keyjoin_storage::Stores;
 use keyjoin_storage::read::Listing;
 use keyjoin_storage::write::Target;
 
-use crate::error::{Result, usage};
-use crate::plan::check_extension;
-use crate::{Destination, Options};
+use crate::options::Options;
 
 /// Where a run writes.
 pub struct Targets {

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use self::rows::RowWriter;
-use self::steps::Steps;
+use self::rows::CellWriter;
+use self::steps::RenderSteps;
 use self::transcode::RenderBuffer;
 use crate::batch::{HeldIn, Located};
 use crate::cell::Syntax;
@@ -117,7 +117,7 @@ impl Rendered {
             [] => fill(&mut self.spans, rows, |_| Span::default()),
             [Item::Columns(columns)]
                 if is_spelled_for(batch, target)
-                    && let [Run::Own(own)] = &runs(batch, columns.clone())[..] =>
+                    && let [ColumnRun::Own(own)] = &runs(batch, columns.clone())[..] =>
             {
                 batch.grid.runs(rows, own.start, own.end - 1, &mut self.spans);
             }
@@ -137,9 +137,9 @@ impl Rendered {
             items => {
                 self.verbatim = false;
                 self.out.bytes.clear();
-                let steps = &Steps::new(batch, items, target);
+                let steps = &RenderSteps::new(batch, items, target);
                 return dispatch!(Level::new(), simd => {
-                    RowWriter { simd, batch, steps, target, longest }.write(numbers, &mut self.out, &mut self.spans)
+                    CellWriter { simd, batch, steps, target, longest }.write(numbers, &mut self.out, &mut self.spans)
                 });
             }
         }
@@ -159,13 +159,13 @@ enum Run {
     Constant(Span),
 }
 
-fn runs(batch: &Batch, columns: Range<usize>) -> Vec<Run> {
+fn runs(batch: &Batch, columns: Range<usize>) -> Vec<ColumnRun> {
     let mut runs = Vec::new();
     for column in columns {
         match (batch.locate(column), runs.last_mut()) {
-            (Located::Own(index), Some(Run::Own(run))) if run.end == index => run.end += 1,
-            (Located::Own(index), _) => runs.push(Run::Own(index..index + 1)),
-            (Located::Constant(value), _) => runs.push(Run::Constant(value)),
+            (Located::Own(index), Some(ColumnRun::Own(run))) if run.end == index => run.end += 1,
+            (Located::Own(index), _) => runs.push(ColumnRun::Own(index..index + 1)),
+            (Located::Constant(value), _) => runs.push(ColumnRun::Constant(value)),
         }
     }
     runs

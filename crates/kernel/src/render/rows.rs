@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::steps::{SHORT_LABEL, Source, Step, Steps};
+use super::steps::{CellSource, RenderStep, RenderSteps, SHORT_LABEL};
 use super::transcode::{RenderBuffer, Transcoder, UNUSUAL};
 use super::{Item, open_record};
 use crate::batch::HeldIn;
@@ -25,10 +25,10 @@ const ROOM: usize = SHORT_LABEL + Transcoder::FRAME + SHORT_CELL + 8;
 /// Stands for a cell that the first pass has not located. The second pass looks it up.
 const UNKNOWN: Span = Span { start: u32::MAX, len: UNUSUAL };
 
-pub(super) struct RowWriter<'a, S> {
+pub(super) struct CellWriter<'a, S> {
     pub simd: S,
     pub batch: &'a Batch,
-    pub steps: &'a Steps<'a>,
+    pub steps: &'a RenderSteps<'a>,
     pub target: Syntax,
     /// It is an error if escapes make a row longer than this many bytes.
     pub longest: usize,
@@ -68,8 +68,11 @@ impl<S: Simd> RowWriter<'_, S> {
     /// Writes all these rows as one run of text, if only their delimiter must change. Otherwise it returns false.
     #[inline(always)]
     fn redelimit_all(&self, rows: &[u32], out: &mut Buffer, spans: &mut [Span]) -> bool {
-        let [Step { source: Source::Redelimited(run), transcoder, before: Span { len: 0, .. }, .. }] =
-            &self.steps.list[..]
+        let [
+            RenderStep {
+                source: CellSource::Redelimited(run), transcoder, before: Span { len: 0, .. }, ..
+            },
+        ] = &self.steps.list[..]
         else {
             return false;
         };
@@ -90,7 +93,8 @@ impl<S: Simd> RowWriter<'_, S> {
     /// The first pass: stores each step's cell for each row in `tile`, step by step. The tile must start as all nulls.
     #[inline(always)]
     fn find_cells(&self, rows: &[u32], tile: &mut [Span]) {
-        let (batch, text, Steps { list, of_member, .. }) = (self.batch, self.batch.text.padded(), self.steps);
+        let (batch, text, RenderSteps { list, of_member, .. }) =
+            (self.batch, self.batch.text.padded(), self.steps);
         if !of_member.is_empty() {
             for (index, &row) in rows.iter().enumerate() {
                 for member in batch.objects.members(row as usize) {
@@ -106,9 +110,9 @@ impl<S: Simd> RowWriter<'_, S> {
         for (index, (step, cells)) in (0..).zip(list.iter().zip(tile.chunks_exact_mut(rows.len()))) {
             let (numbers, rows) = (rows, rows.iter().map(|&row| row as usize));
             match (&step.source, batch.held_in) {
-                (&Source::Own(own), HeldIn::Objects) if of_member[own as usize] == index => {}
-                (&Source::Own(own), HeldIn::Columns) => batch.own_cells(rows, own as usize, cells),
-                (&Source::Own(own), HeldIn::Grid) => {
+                (&CellSource::Own(own), HeldIn::Objects) if of_member[own as usize] == index => {}
+                (&CellSource::Own(own), HeldIn::Columns) => batch.own_cells(rows, own as usize, cells),
+                (&CellSource::Own(own), HeldIn::Grid) => {
                     batch.own_cells(rows, own as usize, cells);
                     if *plain_grid.get_or_insert_with(
                         #[inline(always)]
@@ -117,11 +121,11 @@ impl<S: Simd> RowWriter<'_, S> {
                         continue;
                     }
                 }
-                (Source::Run(run), _) => {
+                (CellSource::Run(run), _) => {
                     batch.grid.fill_runs(rows, run.start as usize, run.end as usize - 1, cells);
                     continue;
                 }
-                (Source::Fixed(cell), _) => cells.fill(*cell),
+                (CellSource::Fixed(cell), _) => cells.fill(*cell),
                 _ => {
                     cells.fill(UNKNOWN);
                     continue;
@@ -176,7 +180,13 @@ impl<S: Simd> RowWriter<'_, S> {
 
     /// Writes a cell of any kind. It is not inlined, so that the loop over short cells needs few registers.
     #[inline(never)]
-    fn write_any(&self, step: &Step, row: usize, cell: Span, out: &mut RenderBuffer) -> Result<(), Fault> {
+    fn write_any(
+        &self,
+        step: &RenderStep,
+        row: usize,
+        cell: Span,
+        out: &mut RenderBuffer,
+    ) -> Result<(), Fault> {
         let batch = self.batch;
         if cell.len < UNUSUAL {
             out.bytes.extend_from(self.steps.glue.padded(), step.before);
@@ -187,8 +197,8 @@ impl<S: Simd> RowWriter<'_, S> {
         let was_found = cell != UNKNOWN;
         let cell = match step.source {
             _ if was_found => Some(Span { len: cell.len - UNUSUAL, ..cell }),
-            Source::Own(own) => Some(batch.own_cell(row, own as usize)?),
-            Source::Item(Item::Cell(_, column)) => Some(batch.cell(row, column)?),
+            CellSource::Own(own) => Some(batch.own_cell(row, own as usize)?),
+            CellSource::Item(Item::Cell(_, column)) => Some(batch.cell(row, column)?),
             _ => None,
         };
         // From JSON to JSON, a member that the record lacks is left out, and so is its label.
@@ -205,14 +215,14 @@ impl<S: Simd> RowWriter<'_, S> {
                 let (text, transcoder) = (batch.text.padded(), &step.transcoder);
                 match (cell, &step.source) {
                     (Some(cell), _) => transcoder.write(self.simd, text, cell, out).map_err(place)?,
-                    (_, Source::Redelimited(run)) => self
+                    (_, CellSource::Redelimited(run)) => self
                         .redelimit(transcoder, row, run.start as usize..run.end as usize, out)
                         .map_err(place)?,
-                    (_, Source::Item(Item::Constant(bytes))) => out.bytes.extend_buffer(bytes),
-                    (_, Source::Item(Item::Nested(_, cells, closing))) => {
+                    (_, CellSource::Item(Item::Constant(bytes))) => out.bytes.extend_buffer(bytes),
+                    (_, CellSource::Item(Item::Nested(_, cells, closing))) => {
                         self.nested(row, cells, closing, out)?
                     }
-                    (_, Source::Item(Item::Members(labels))) => {
+                    (_, CellSource::Item(Item::Members(labels))) => {
                         for member in batch.objects.members(row) {
                             if let Some(Some(label)) = labels.get(member.column as usize) {
                                 out.bytes.extend_buffer(label);
@@ -220,7 +230,7 @@ impl<S: Simd> RowWriter<'_, S> {
                             }
                         }
                     }
-                    (_, Source::Item(Item::Record)) => {
+                    (_, CellSource::Item(Item::Record)) => {
                         escape::extend_on_one_line(&mut out.bytes, &text[open_record(batch, row).range()])
                     }
                     _ => unreachable!("every other source has a cell"),

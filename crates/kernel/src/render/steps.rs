@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::transcode::Transcoder;
-use super::{Item, Run, is_spelled_for, runs};
+use super::{ColumnRun, Item, is_spelled_for, runs};
 use crate::batch::{HeldIn, Located};
 use crate::buffer::block;
 use crate::cell::Syntax;
@@ -21,10 +21,10 @@ pub(super) struct Step<'a> {
     /// Zero if that text is shorter than [`SHORT_LABEL`], and all ones otherwise.
     pub if_long_label: u32,
     pub transcoder: Transcoder,
-    pub source: Source<'a>,
+    pub source: CellSource<'a>,
 }
 
-pub(super) enum Source<'a> {
+pub(super) enum CellSource<'a> {
     /// One of the batch's own columns.
     Own(u32),
     /// Adjacent columns of a grid, whose text is already valid output.
@@ -37,8 +37,8 @@ pub(super) enum Source<'a> {
     Item(&'a Item),
 }
 
-pub(super) struct Steps<'a> {
-    pub list: Vec<Step<'a>>,
+pub(super) struct RenderSteps<'a> {
+    pub list: Vec<RenderStep<'a>>,
     pub glue: Buffer,
     /// For each column of a batch of JSON records, the index of the first step that writes it.
     pub of_member: Vec<u32>,
@@ -58,29 +58,29 @@ impl<'a> Steps<'a> {
                 }
                 Item::Cell(label, column) => match column.index.map(|index| batch.locate(index)) {
                     Some(Located::Own(index)) if column.path.is_none() => steps.add_own(batch, label, index),
-                    _ => steps.add(label, batch.syntax_of(column), Source::Item(item)),
+                    _ => steps.add(label, batch.syntax_of(column), CellSource::Item(item)),
                 },
                 Item::Derived(_) => unreachable!("a derived cell is a whole piece"),
-                Item::Nested(label, ..) => steps.add(label, Syntax::Json, Source::Item(item)),
+                Item::Nested(label, ..) => steps.add(label, Syntax::Json, CellSource::Item(item)),
                 Item::Constant(_) | Item::Members(_) | Item::Record => {
-                    steps.add(b"", Syntax::Json, Source::Item(item))
+                    steps.add(b"", Syntax::Json, CellSource::Item(item))
                 }
             }
         }
         steps
     }
 
-    fn add_run(&mut self, batch: &Batch, run: Run) {
+    fn add_run(&mut self, batch: &Batch, run: ColumnRun) {
         let own = match run {
-            Run::Constant(value) => return self.add(b"", Syntax::Json, Source::Fixed(value)),
-            Run::Own(own) => own,
+            ColumnRun::Constant(value) => return self.add(b"", Syntax::Json, CellSource::Fixed(value)),
+            ColumnRun::Own(own) => own,
         };
         let columns = own.start as u32..own.end as u32;
         let transcoder = Transcoder::new(batch.syntax, self.target);
         if is_spelled_for(batch, self.target) {
-            self.add(b"", batch.syntax, Source::Run(columns));
+            self.add(b"", batch.syntax, CellSource::Run(columns));
         } else if batch.held_in == HeldIn::Grid && !batch.grid.padded && transcoder.can_redelimit() {
-            self.add(b"", batch.syntax, Source::Redelimited(columns));
+            self.add(b"", batch.syntax, CellSource::Redelimited(columns));
         } else {
             own.for_each(|index| self.add_own(batch, b"", index));
         }
@@ -91,17 +91,17 @@ impl<'a> Steps<'a> {
             self.of_member.resize(self.of_member.len().max(index + 1), Self::NONE);
             self.of_member[index] = self.of_member[index].min(self.list.len() as u32);
         }
-        self.add(label, batch.own_syntax(index), Source::Own(index as u32));
+        self.add(label, batch.own_syntax(index), CellSource::Own(index as u32));
     }
 
-    fn add(&mut self, label: &[u8], syntax: Syntax, source: Source<'a>) {
+    fn add(&mut self, label: &[u8], syntax: Syntax, source: CellSource<'a>) {
         let start = self.glue.len();
         if let (Syntax::Delimited(dialect), false) = (self.target, self.list.is_empty()) {
             self.glue.push(dialect.delimiter.byte());
         }
         self.glue.extend(label);
         let before = Span::new(start, self.glue.len());
-        self.list.push(Step {
+        self.list.push(RenderStep {
             before,
             short_label: *block(self.glue.padded(), start),
             if_long_label: if (before.len as usize) < SHORT_LABEL { 0 } else { u32::MAX },

@@ -16,7 +16,7 @@ use crate::{Error, Join, Options};
 
 /// Runs the command, taking the whole process over, and returns its exit status.
 pub fn main(arguments: Vec<OsString>) -> u8 {
-    if arguments.first().is_some_and(|first| first == keyjoin_engine::TASK_OPTION) {
+    if arguments.first().is_some_and(|first| first == keyjoin_cluster::TASK_OPTION) {
         return serve_task();
     }
     let matches = match definition().try_get_matches_from(&arguments) {
@@ -48,7 +48,7 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
 fn serve_task() -> u8 {
     process::tune_allocator(None);
     process::prepare(None);
-    keyjoin_engine::serve_task()
+    keyjoin_cluster::serve_task()
 }
 
 fn run(args: &Args) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use keyjoin_engine::Progress;
+use keyjoin_runtime::progress::Progress;
 
 /// The signal that has cancelled the run.
 static SIGNAL: OnceLock<i32> = OnceLock::new();
@@ -13,7 +13,7 @@ static SIGNAL: OnceLock<i32> = OnceLock::new();
 pub fn prepare(cluster_run: Option<Arc<Progress>>) {
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !keyjoin_engine::panic_is_handled() {
+        if !keyjoin_columnar::guard::panic_is_handled() {
             print_panic(panic);
         }
     }));
@@ -24,7 +24,7 @@ pub fn prepare(cluster_run: Option<Arc<Progress>>) {
 /// Sets glibc's allocator up for a memory limit, if that is known (mallopt(3)). No other thread may have started.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub fn tune_allocator(memory: Option<u64>) {
-    let under_ulimit = keyjoin_engine::memory_under_ulimit();
+    let under_ulimit = keyjoin_runtime::machine::memory_under_ulimit();
     let memory = memory.unwrap_or(0).min(under_ulimit.unwrap_or(u64::MAX));
     // By default, glibc raises this threshold whenever a large block is freed, and then keeps such blocks instead of
     // returning them to the system. A large limit can afford to keep more, which saves page faults.
@@ -69,7 +69,7 @@ fn handle_signals(cluster_run: Option<Arc<Progress>>) {
                 run.cancel();
                 continue;
             }
-            keyjoin_engine::abandon_outputs();
+            keyjoin_storage::write::abandon_outputs();
             super::terminal::restore();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }

@@ -6,21 +6,23 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::output::{SinkQueue, TextEnd};
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::key::Hasher;
 use keyjoin_kernel::matcher::{Equality, Selection};
 use keyjoin_kernel::table::{Entry, EntryShape, TableLoader, TableMemory, entries};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::parallel::{self, Ticket};
+use keyjoin_runtime::side::Side;
 
 use super::memory::PartitionBudget;
 use super::partition::{Partition, PartitionPair, Partitioner, fan_out};
 use super::stream::EntryKeys;
 use super::subdivide::{PairWorker, process_pair};
-use crate::Strategy;
-use crate::context::Context;
 use crate::custom::{Out, Reducer};
 use crate::emit::ReducerEmitter;
-use crate::error::Result;
-use crate::input::Input;
 use crate::join::entries::EntryScan;
 use crate::join::key_stats::KeyStats;
 use crate::join::parts::RunningJoin;
@@ -28,10 +30,8 @@ use crate::join::sample::{LEFT_SAMPLE, RIGHT_SAMPLE};
 use crate::join::stats::JoinStats;
 use crate::join::strategy::estimated_table;
 use crate::join::table::{build_index, reserve_table};
-use crate::output::{SinkQueue, TextEnd};
-use crate::parallel::{self, Ticket};
+use crate::options::Strategy;
 use crate::plan::{CustomPlan, EntryPlan};
-use crate::side::Side;
 
 /// Each entry holds its row's cells and its line.
 const SHAPE: EntryShape = EntryShape::bare(2);
@@ -47,7 +47,7 @@ pub(in crate::join) fn cogroup(
     let sizes = estimated_table(&custom.left, left).zip(estimated_table(&plan.build, right));
     let bytes = sizes.map_or(16 * context.budget.table, |(left, right)| left + right);
     let count = fan_out(bytes, budget.table, context.budget.spill_buffers);
-    let partition = |input: &Input, entries: &EntryPlan| -> Result<_> {
+    let partition = |input: &OpenInput, entries: &EntryPlan| -> Result<_> {
         // The last partition takes the rows that have no key.
         let partitioner =
             Partitioner::new(count, SHAPE, context.hasher, context.budget.spill_buffers, context)?;

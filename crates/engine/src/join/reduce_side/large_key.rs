@@ -1,13 +1,13 @@
 //! The two ways to join one key whose right rows do not fit in a table. The matcher says which applies.
 
 use keyjoin_kernel::matcher::{KeyDivider, RowStatus, Selection};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
 use keyjoin_storage::spill::SpillWriter;
 
 use super::match_runs::{RunWriters, store_list};
 use super::partition::{PartitionPair, Partitioner};
 use super::runs::{self, RunTag};
-use crate::context::Context;
-use crate::error::Result;
 
 /// Joins a key whose left rows all match the same right rows. Those are stored once, in `lists`, and each left row
 /// is told where. So a hot key is not multiplied on disk.

@@ -10,14 +10,14 @@ use std::sync::Arc;
 use keyjoin_kernel::matcher::{Match, MatchLists, RowStatus};
 use keyjoin_kernel::table::{Entry, EntryShape, entries};
 use keyjoin_kernel::{Buffer, Span};
+use keyjoin_runtime::budget::Budget;
+use keyjoin_runtime::error::Result;
 use keyjoin_storage::spill::{Extent, SpillFile, SpillWriter};
 
 use super::partition::block_size;
 use super::runs::{self, HEADER, RunRecord, RunTag, Runs};
 use super::stream::{SpillReader, SpillStream};
-use crate::budget::Budget;
 use crate::emit::{EntryIter, MatchStore};
-use crate::error::Result;
 use crate::join::entries::EntrySizes;
 
 /// The most bytes of one row's matches that are written into a run, if so many `runs` are read at once.

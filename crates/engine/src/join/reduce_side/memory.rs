@@ -1,6 +1,6 @@
 //! Divides the memory for joining partitions among the threads.
 
-use crate::budget::Budget;
+use keyjoin_runtime::budget::Budget;
 
 /// How many threads join partitions, and what each of them may use.
 #[derive(Clone, Copy)]

@@ -7,6 +7,9 @@ use keyjoin_kernel::Buffer;
 use keyjoin_kernel::key::Hasher;
 use keyjoin_kernel::matcher::{LargeKey, RowStatus};
 use keyjoin_kernel::table::{TableLoader, TableMemory, entries, table_size};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::parallel;
 use keyjoin_storage::spill::{SpillFile, SpillWriter};
 
 use super::large_key;
@@ -16,13 +19,10 @@ use super::partition::{Partition, PartitionPair, block_size, fan_out};
 use super::runs::Runs;
 use super::stream::{EntryKeys, SpillStream};
 use super::subdivide::{PairWorker, process_pair};
-use crate::context::Context;
-use crate::error::Result;
 use crate::join::entries::EntrySizes;
 use crate::join::key_stats::KeyStats;
 use crate::join::sample::KeySampler;
 use crate::join::table::{build_index, reserve_table};
-use crate::parallel;
 use crate::plan::EntryPlan;
 
 /// Records are handed to a run once there are this many bytes of them.
@@ -66,7 +66,7 @@ impl PairJoin<'_> {
         let (context, budget) =
             (self.context, PartitionBudget::new(&self.context.budget, self.sizes.largest));
         let (runs, lists) = (SpillFile::new(&context.temp)?, SpillFile::new(&context.temp)?);
-        let block = |usual: usize| context.strain.chunk_bytes.unwrap_or(usual);
+        let block = |usual: usize| context.overrides.chunk_bytes.unwrap_or(usual);
         let run_block = block(block_size(context.budget.spill_buffers, pairs.len()));
         let right_bytes = pairs.iter().map(|pair| pair.right.bytes()).sum();
         context

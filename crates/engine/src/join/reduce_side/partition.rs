@@ -5,12 +5,12 @@ use std::sync::Arc;
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::key::{Hasher, partition_of};
 use keyjoin_kernel::table::{Entry, EntryShape, entries};
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
 use keyjoin_storage::spill::{SpillFile, SpillWriter};
 
 use super::memory::PartitionBudget;
 use super::stream::{SpillReader, SpillStream};
-use crate::context::Context;
-use crate::error::Result;
 
 /// Smaller blocks cost more in system calls and seeks than a second level of partitions would.
 const LEAST_BLOCK: usize = 16 << 10;
@@ -99,7 +99,7 @@ impl Partitioner {
         context: &Context,
     ) -> Result<Self> {
         let file = SpillFile::new(&context.temp)?;
-        let block_size = context.strain.chunk_bytes.unwrap_or(block_size(memory, partitions));
+        let block_size = context.overrides.chunk_bytes.unwrap_or(block_size(memory, partitions));
         let writers = (0..partitions).map(|_| (file.writer(block_size), 0)).collect();
         Ok(Self { file, block_size, writers, isolated_key: None, shape, hasher })
     }

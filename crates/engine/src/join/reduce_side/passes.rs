@@ -1,15 +1,17 @@
 //! The passes of a reduce-side join over its inputs.
 
+use keyjoin_formats::input::{ScanCounts, ScanPass};
 use keyjoin_kernel::matcher::RowStatus;
 use keyjoin_kernel::table::EntryShape;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
+use keyjoin_runtime::parallel::Sequencer;
+use keyjoin_runtime::side::Side;
 
 use super::match_runs::{GatheredMatches, inline_limit};
 use super::pair_join::{PairJoin, PairResults};
 use super::partition::{Partition, PartitionPair, Partitioner};
 use super::runs::{HEADER, RunTag, Runs};
-use crate::context::Context;
-use crate::error::Result;
-use crate::input::{Pass, Scanned};
 use crate::join::entries::{EntryScan, EntrySizes};
 use crate::join::key_stats::KeyStats;
 use crate::join::left_rows::{LeftBuffers, LeftRows, output_growth};
@@ -17,9 +19,7 @@ use crate::join::parts::RunningJoin;
 use crate::join::right_rows::write_unmatched_right;
 use crate::join::sample::{KeySampler, LEFT_SAMPLE};
 use crate::join::stats::JoinStats;
-use crate::parallel::Sequencer;
 use crate::plan::EntryPlan;
-use crate::side::Side;
 
 /// A join whose matches are all known and on disk, and whose rows have not been written yet.
 pub(in crate::join) struct MatchesOnDisk {
@@ -27,7 +27,7 @@ pub(in crate::join) struct MatchesOnDisk {
     sizes: EntrySizes,
     inline_limit: usize,
     /// What the first scan of the left has counted.
-    scanned: Scanned,
+    scanned: ScanCounts,
     empty_keys: u64,
 }
 
@@ -98,7 +98,7 @@ impl MatchesOnDisk {
         // A batch whose matches are gathered in several steps holds up the next, so chunks are kept below that size.
         let least_growth = budget.growth_for_chunk(0.8 * rows_at_once as f64 * join.left.sample.row_bytes());
         let growth = output_growth(join, self.sizes, keys).max(least_growth);
-        let pass = Pass { growth, ..Pass::new(join.context, "joining") };
+        let pass = ScanPass { growth, ..ScanPass::new(join.context, "joining") };
         let scanned =
             join.left.scan(pass, |(gathered, buffers): &mut (GatheredMatches, LeftBuffers), mut visit| {
                 let mut rows = output.begin(&mut visit, buffers)?;

@@ -8,10 +8,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use keyjoin_kernel::Buffer;
+use keyjoin_runtime::error::Result;
 use keyjoin_storage::spill::SpillWriter;
 
 use super::stream::{SpillReader, SpillStream};
-use crate::error::Result;
 
 pub(super) const HEADER: usize = 12;
 

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use keyjoin_kernel::key::{Hasher, Keys};
 use keyjoin_kernel::table::{Entry, EntryShape, entries};
 use keyjoin_kernel::{Buffer, Span};
+use keyjoin_runtime::error::Result;
 use keyjoin_storage::spill::{Extent, SpillFile};
-
-use crate::error::Result;
 
 /// Some bytes in a spill file. The file is deleted when the last stream in it is dropped.
 #[derive(Clone)]

@@ -5,11 +5,11 @@
 
 use keyjoin_kernel::key::Hasher;
 use keyjoin_kernel::table::table_size;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
 
 use super::memory::PartitionBudget;
 use super::partition::{Partition, PartitionPair, Partitioner, fan_out};
-use crate::context::Context;
-use crate::error::Result;
 
 /// One thread's way of processing pairs of partitions.
 pub(super) trait PairWorker: Sized {

@@ -7,10 +7,13 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Parser};
-use keyjoin_engine::{
-    Cluster, ColumnOptions, Compression, Destination, Direction, Error, Format, How, Keep, KeyOptions,
-    Options, OutputOptions, Program, Strategy, Validate,
+use keyjoin_engine::options::{
+    Cluster, ColumnOptions, How, Keep, KeyOptions, Options, Program, Strategy, Validate,
 };
+use keyjoin_formats::options::{Destination, Format, OutputOptions};
+use keyjoin_kernel::matcher::Direction;
+use keyjoin_runtime::error::Error;
+use keyjoin_storage::write::Compression;
 
 use super::help;
 use crate::parse::Inputs;
@@ -279,7 +282,9 @@ impl Args {
             rejects: checks.rejects.clone(),
             report: checks.report.clone(),
             strategy: running.strategy.flatten(),
-            memory: running.memory.or_else(|| running.cluster.is_none().then(keyjoin_engine::default_memory)),
+            memory: running
+                .memory
+                .or_else(|| running.cluster.is_none().then(keyjoin_runtime::budget::default_memory)),
             threads: running.threads.map(usize::from),
             temp_dir: running.temp_dir.clone(),
             unordered: output.unordered,

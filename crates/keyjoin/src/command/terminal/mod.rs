@@ -6,11 +6,14 @@ mod summary;
 use std::io::{IsTerminal, Write};
 
 use console::Style;
-use keyjoin_engine::{Error, Options, Report};
+use keyjoin_engine::options::Options;
+use keyjoin_engine::report::Report;
+use keyjoin_runtime::error::Error;
+
+pub use self::progress::run_under_bar;
 
 #[cfg(unix)]
 pub use self::progress::restore;
-pub use self::progress::run_under_bar;
 
 /// A style for standard error, which `console` applies only on a terminal and without `NO_COLOR`.
 fn style() -> Style {

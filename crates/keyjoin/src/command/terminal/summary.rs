@@ -1,8 +1,9 @@
 //! The few lines that say what a join did.
 
 use console::{Alignment, measure_text_width, pad_str};
-use keyjoin_engine::words::{self, counted, grouped};
-use keyjoin_engine::{Counts, Options, Report, UnmatchedKey};
+use keyjoin_engine::options::Options;
+use keyjoin_engine::report::{Counts, Report, UnmatchedKey};
+use keyjoin_runtime::words::{self, counted, grouped};
 
 use super::style;
 

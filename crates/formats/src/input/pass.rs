@@ -1,0 +1,61 @@
+//! What a scan of an input is told, what it gives its visitor, and what it counts.
+
+use keyjoin_kernel::Batch;
+use keyjoin_runtime::context::Context;
+use keyjoin_runtime::parallel::Ticket;
+use serde::{Deserialize, Serialize};
+
+use super::ScanRange;
+use crate::rejects::Rejects;
+
+/// One scan of an input.
+#[derive(Clone, Copy)]
+pub struct ScanPass<'a> {
+    pub context: &'a Context<'a>,
+    /// What it is for, as a progress display says it before the input's name.
+    pub purpose: &'a str,
+    /// Where malformed rows go. Only one of an input's scans has it.
+    pub rejects: Option<&'a Rejects>,
+    /// About how many bytes the visitor makes of each that it is given.
+    pub growth: f64,
+    /// A look at the first rows of this portion, in place of a scan of the input's own.
+    pub glance: Option<&'a ScanRange>,
+}
+
+impl<'a> ScanPass<'a> {
+    pub fn new(context: &'a Context, purpose: &'a str) -> Self {
+        Self { context, purpose, rejects: None, growth: 1.0, glance: None }
+    }
+}
+
+/// A batch of valid records.
+pub struct ScannedBatch<'a> {
+    pub batch: &'a mut Batch,
+    /// How many records come before it.
+    pub first_row: u64,
+    /// Its place among the batches.
+    pub ticket: Ticket<'a>,
+    /// The file and line of one of the batch's rows.
+    pub place_of: &'a dyn Fn(&Batch, usize) -> String,
+}
+
+/// What a scan has passed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScanCounts {
+    /// Valid records.
+    pub rows: u64,
+    pub rejected: u64,
+    pub skipped: u64,
+    /// The file and line of the first record in which stray quotes seem to have swallowed rows.
+    pub swallowed_rows: Option<(String, u64)>,
+}
+
+/// Adds the scan of the rows that come next.
+impl std::ops::AddAssign for ScanCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.rejected += other.rejected;
+        self.skipped += other.skipped;
+        self.swallowed_rows = self.swallowed_rows.take().or(other.swallowed_rows);
+    }
+}

@@ -1,0 +1,59 @@
+//! Where the joined rows go, and in what format.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use keyjoin_columnar::batches::{RecordBatch, SchemaRef};
+use keyjoin_runtime::error::Error;
+use keyjoin_storage::write::Compression;
+
+use super::read::Format;
+use super::source::Lent;
+
+/// The output's place and format.
+#[derive(Clone, Debug, Default)]
+pub struct OutputOptions {
+    /// Where it goes.
+    pub destination: Destination,
+    /// Replace an earlier job's files in a directory.
+    pub overwrite: bool,
+    /// The format; by the path's extension, else the left's, if none.
+    pub format: Option<Format>,
+    /// The ASCII character between cells.
+    pub delimiter: Option<u8>,
+    /// The compression; by the path's extension if none.
+    pub compression: Option<Compression>,
+    /// Write no header.
+    pub no_header: bool,
+}
+
+/// Where an output goes.
+#[derive(Clone, Debug, Default)]
+pub enum Destination {
+    /// Standard output.
+    #[default]
+    Standard,
+    /// A file or URL, or a directory if it ends with a separator.
+    Path(PathBuf),
+    /// A writer.
+    Writer(Lent<dyn Write + Send>),
+    /// Arrow record batches, with the types that Parquet output would have.
+    Batches(Arc<dyn BatchConsumer>),
+}
+
+/// Takes a join's rows as Arrow record batches. An error stops the join, and so does blocking, for as long.
+pub trait BatchConsumer: std::fmt::Debug + Send + Sync {
+    /// Called once, when the columns are certain and before the rows are joined.
+    fn start(&self, schema: SchemaRef) -> Result<(), Error>;
+
+    /// Called for each batch, in order.
+    fn take(&self, batch: RecordBatch) -> Result<(), Error>;
+}
+
+impl Destination {
+    /// Its path, if it has one.
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+}

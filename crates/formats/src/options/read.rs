@@ -1,0 +1,51 @@
+//! How an input is read.
+
+use serde::{Deserialize, Serialize};
+
+/// How to read one input. What is not given is detected.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ReadOptions {
+    /// Its format.
+    pub format: Option<Format>,
+    /// The ASCII character between cells.
+    pub delimiter: Option<u8>,
+    /// Whether it has a header.
+    pub header: Option<bool>,
+    /// Names for its columns, separated by commas.
+    pub columns: Option<String>,
+    /// Lines to pass over at its start.
+    pub skip: Option<u64>,
+    /// Its encoding, by any name in the WHATWG Encoding Standard.
+    pub encoding: Option<String>,
+    /// Quotes are data.
+    pub no_quotes: bool,
+    /// Short rows get empty cells.
+    pub pad_rows: bool,
+    /// A workbook's sheet.
+    pub sheet: Option<String>,
+    /// The strftime format of keys that are dates, or `iso` for ISO 8601.
+    pub date_format: Option<String>,
+    /// The zone of its times that name none, such as `UTC`, `Europe/Oslo` or `+08:00`.
+    pub time_zone: Option<String>,
+    /// Texts that are null keys too.
+    pub nulls: Vec<String>,
+}
+
+/// A file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Format {
+    /// Delimited text, quoted as in RFC 4180.
+    Csv,
+    /// The same with tabs.
+    Tsv,
+    /// JSON Lines.
+    Jsonl,
+    /// One JSON array of objects.
+    Json,
+    /// Hive's text format.
+    Hive,
+    /// Apache Parquet.
+    Parquet,
+    /// An Excel workbook, which can be read but not written.
+    Xlsx,
+}
