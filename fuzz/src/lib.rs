@@ -1,11 +1,11 @@
 //! The code that the fuzz targets share. It reads a text with the kernel and checks the results.
 
 use keyjoin_kernel::cell::{Delimiter, Dialect, Syntax};
-use keyjoin_kernel::key::{Hasher, KeyReader, KeyRules, Keys, PART_END};
+use keyjoin_kernel::key::{Hasher, KeyColumn, KeyReader, KeyRules, Keys, PART_END, is_ignored_at_ends};
 use keyjoin_kernel::render::{Item, Piece, Rendered};
 use keyjoin_kernel::scan::{Scanner, Window, count_lines};
 use keyjoin_kernel::splice::{RowFrame, Splicer};
-use keyjoin_kernel::table::{Entry, Shape};
+use keyjoin_kernel::table::{Entry, EntryShape};
 use keyjoin_kernel::{Batch, Buffer, Column, Fault, Problem};
 use unicode_normalization::UnicodeNormalization;
 
@@ -97,8 +97,9 @@ impl Reader<'_> {
 
     fn rows(&self, batch: &mut Batch, offset: usize) -> Result<Vec<Row>, Fault> {
         let (mut keys, rules) = (Keys::default(), KeyRules { exact: self.exact, ..KeyRules::default() });
-        KeyReader { columns: self.key.clone(), rules, hasher: Hasher::new(1), time: None }
-            .read(batch, &mut keys)?;
+        let columns =
+            self.key.iter().map(|column| KeyColumn { column: column.clone(), rules: rules.clone() });
+        KeyReader::new(columns.collect(), Hasher::new(1)).read(batch, &mut keys)?;
         let row = |row: usize| Row {
             offset: offset + batch.offset(row),
             key: batch.text[keys.spans[row].range()].to_vec(),
@@ -115,8 +116,13 @@ impl Reader<'_> {
             _ => (vec![Item::Columns(0..self.width)], b"\n"),
         };
         let mut rendered = [Rendered::default()];
-        rendered[0].render(batch, &[row as u32], &Piece { items, ..Piece::default() }, target, usize::MAX)?;
-        let (frame, entry) = (RowFrame::new(target, end), Shape::constant_entry(&[end.into()]));
+        rendered[0].render(
+            batch,
+            &[row as u32],
+            &Piece { items, syntax: target, ..Piece::default() },
+            usize::MAX,
+        )?;
+        let (frame, entry) = (RowFrame::new(target, end), EntryShape::constant_entry(&[end.into()]));
         let mut line = Buffer::default();
         Splicer::new(batch, &rendered, &frame).push(0, Entry(entry.padded()), &mut line, usize::MAX);
         Ok(line.to_vec())
@@ -124,8 +130,9 @@ impl Reader<'_> {
 
     /// The canonical key for these values of its columns.
     pub fn key_of(&self, values: &[Option<&str>]) -> Vec<u8> {
-        let canonical =
-            |value: &str| if self.exact { value.to_owned() } else { value.trim().nfc().collect() };
+        let canonical = |value: &str| {
+            if self.exact { value.to_owned() } else { value.trim_matches(is_ignored_at_ends).nfc().collect() }
+        };
         let parts: Vec<String> = values.iter().map(|value| canonical(value.unwrap_or_default())).collect();
         match &parts[..] {
             [only] => only.clone().into_bytes(),

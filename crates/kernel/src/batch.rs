@@ -47,7 +47,7 @@ pub enum Origin {
 
 /// An [`Origin`] whose constant has been copied into a batch's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Located {
+pub(crate) enum BatchOrigin {
     Own(usize),
     Constant(Span),
 }
@@ -147,7 +147,7 @@ impl Objects {
 
 /// Says which field of a batch holds the positions of its cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum HeldIn {
+pub(crate) enum CellLayout {
     #[default]
     Grid,
     Objects,
@@ -166,7 +166,7 @@ pub struct Batch {
     pub text: Buffer,
     pub(crate) syntax: Syntax,
     pub(crate) rows: usize,
-    pub(crate) held_in: HeldIn,
+    pub(crate) layout: CellLayout,
     /// The rows come from a shuffle, so the batch's columns already hold their canonical keys and ordinals.
     pub(crate) has_ready_keys: bool,
     pub(crate) grid: Grid,
@@ -179,7 +179,7 @@ pub struct Batch {
     pub(crate) spare: Vec<u32>,
     pub(crate) bitmaps: Vec<[u8; 8]>,
     /// Where each of the table's columns is in this batch. It is empty if the file has the same columns as the table.
-    located: Vec<Located>,
+    located: Vec<BatchOrigin>,
 }
 
 impl Batch {
@@ -188,8 +188,8 @@ impl Batch {
         self.rows
     }
 
-    pub(crate) fn reset(&mut self, syntax: Syntax, held_in: HeldIn) {
-        (self.syntax, self.held_in, self.rows) = (syntax, held_in, 0);
+    pub(crate) fn reset(&mut self, syntax: Syntax, layout: CellLayout) {
+        (self.syntax, self.layout, self.rows) = (syntax, layout, 0);
         (self.grid.padded, self.grid.stray_quotes, self.objects.has_unknown) = (false, false, false);
         self.has_ready_keys = false;
         self.objects.records.clear();
@@ -199,7 +199,7 @@ impl Batch {
 
     /// Empties the batch for a format that gives its rows column by column, through [`Self::column_mut`].
     pub fn start_columns(&mut self, rows: usize) {
-        self.reset(Syntax::Raw, HeldIn::Columns);
+        self.reset(Syntax::Raw, CellLayout::Columns);
         self.rows = rows;
         // The text starts with one unused byte. Otherwise an empty cell at offset 0 would equal [`Span::NULL`].
         self.text.clear();
@@ -229,26 +229,26 @@ impl Batch {
     pub fn arrange(&mut self, origins: &[Origin]) {
         for origin in origins {
             self.located.push(match origin {
-                Origin::Own(index) => Located::Own(*index),
+                Origin::Own(index) => BatchOrigin::Own(*index),
                 Origin::Constant(json) => {
                     self.text.extend(json);
-                    Located::Constant(Span::new(self.text.len() - json.len(), self.text.len()))
+                    BatchOrigin::Constant(Span::new(self.text.len() - json.len(), self.text.len()))
                 }
             });
         }
     }
 
     #[inline(always)]
-    pub(crate) fn locate(&self, column: usize) -> Located {
-        self.located.get(column).copied().unwrap_or(Located::Own(column))
+    pub(crate) fn locate(&self, column: usize) -> BatchOrigin {
+        self.located.get(column).copied().unwrap_or(BatchOrigin::Own(column))
     }
 
     /// The offset in the text at which a record starts. For a columnar format, it is the index of the row instead.
     pub fn offset(&self, row: usize) -> usize {
-        match self.held_in {
-            HeldIn::Grid => self.grid.starts[row * self.grid.stride] as usize,
-            HeldIn::Objects => self.objects.records[row].0.start as usize,
-            HeldIn::Columns => row,
+        match self.layout {
+            CellLayout::Grid => self.grid.starts[row * self.grid.stride] as usize,
+            CellLayout::Objects => self.objects.records[row].0.start as usize,
+            CellLayout::Columns => row,
         }
     }
 
@@ -256,14 +256,14 @@ impl Batch {
     #[inline(always)]
     pub(crate) fn syntax_of(&self, column: &Column) -> Syntax {
         match column.index.map(|index| self.locate(index)) {
-            Some(Located::Own(index)) => self.own_syntax(index),
+            Some(BatchOrigin::Own(index)) => self.own_syntax(index),
             _ => Syntax::Json,
         }
     }
 
     #[inline(always)]
     pub(crate) fn own_syntax(&self, index: usize) -> Syntax {
-        if self.held_in == HeldIn::Columns { self.columns[index].0 } else { self.syntax }
+        if self.layout == CellLayout::Columns { self.columns[index].0 } else { self.syntax }
     }
 
     /// The span of a cell in the grid. If the delimiter includes a space, as in `a, b`, that space is left out.
@@ -278,10 +278,10 @@ impl Batch {
 
     #[inline(always)]
     pub(crate) fn own_cell(&self, row: usize, index: usize) -> Result<Span, Fault> {
-        match self.held_in {
-            HeldIn::Grid => Ok(self.grid_cell(row, index)),
-            HeldIn::Columns => Ok(self.column_cell(row, index)),
-            HeldIn::Objects => self.member(self.objects.members(row), index),
+        match self.layout {
+            CellLayout::Grid => Ok(self.grid_cell(row, index)),
+            CellLayout::Columns => Ok(self.column_cell(row, index)),
+            CellLayout::Objects => self.member(self.objects.members(row), index),
         }
     }
 
@@ -304,7 +304,7 @@ impl Batch {
     /// records.
     #[inline(always)]
     pub(crate) fn own_cells(&self, rows: impl Iterator<Item = usize>, index: usize, cells: &mut [Span]) {
-        if self.held_in == HeldIn::Columns {
+        if self.layout == CellLayout::Columns {
             let column = &self.columns[index].1[..];
             return cells.iter_mut().zip(rows).for_each(|(cell, row)| *cell = column[row]);
         }
@@ -332,17 +332,19 @@ impl Batch {
     #[inline(always)]
     pub(crate) fn cell(&self, row: usize, column: &Column) -> Result<Span, Fault> {
         let cell = match column.index.map(|index| self.locate(index)) {
-            Some(Located::Own(index)) => self.own_cell(row, index)?,
-            Some(Located::Constant(span)) => span,
+            Some(BatchOrigin::Own(index)) => self.own_cell(row, index)?,
+            Some(BatchOrigin::Constant(span)) => span,
             None => Span::NULL,
         };
         match &column.path {
             Some(path)
-                if cell == Span::NULL && (self.held_in == HeldIn::Objects || column.index.is_none()) =>
+                if cell == Span::NULL && (self.layout == CellLayout::Objects || column.index.is_none()) =>
             {
                 match self.locate(path.head) {
-                    Located::Own(head) => json::follow(&self.text, self.own_cell(row, head)?, &path.steps),
-                    Located::Constant(_) => Ok(Span::NULL),
+                    BatchOrigin::Own(head) => {
+                        json::follow(&self.text, self.own_cell(row, head)?, &path.steps)
+                    }
+                    BatchOrigin::Constant(_) => Ok(Span::NULL),
                 }
             }
             _ => Ok(cell),
@@ -354,10 +356,10 @@ impl Batch {
     pub(crate) fn cells(&self, column: &Column, cells: &mut Vec<Span>) -> Result<(), Fault> {
         cells.resize(self.rows, Span::NULL);
         match (column.index.map(|index| self.locate(index)), &column.path) {
-            (Some(Located::Own(index)), None) if self.held_in != HeldIn::Objects => {
+            (Some(BatchOrigin::Own(index)), None) if self.layout != CellLayout::Objects => {
                 self.own_cells(0..self.rows, index, cells)
             }
-            (Some(Located::Own(index)), None) => {
+            (Some(BatchOrigin::Own(index)), None) => {
                 let Objects { records, members, .. } = &self.objects;
                 for (cell, (_, own)) in cells.iter_mut().zip(records) {
                     *cell = self.member(&members[own.range()], index)?;

@@ -258,7 +258,7 @@ pub(crate) fn block<const N: usize>(padded: &[u8], at: usize) -> &[u8; N] {
 
 /// Reads `len` bytes (at most 16) at `at` in a padded slice as one number, whose other bytes are zero.
 #[inline(always)]
-pub(crate) fn short_run(padded: &[u8], at: usize, len: usize) -> u128 {
+pub(crate) fn load_masked(padded: &[u8], at: usize, len: usize) -> u128 {
     static MASKS: [u128; 32] = {
         let mut masks = [u128::MAX; 32];
         let mut len = 0;
@@ -278,7 +278,7 @@ pub(crate) fn same_bytes(a: &[u8], in_a: Span, b: &[u8], in_b: Span) -> bool {
     if in_a.len != in_b.len {
         false
     } else if len <= 16 {
-        short_run(a, in_a.start as usize, len) == short_run(b, in_b.start as usize, len)
+        load_masked(a, in_a.start as usize, len) == load_masked(b, in_b.start as usize, len)
     } else if len <= 48 {
         // Three blocks of 16 bytes cover the span: at its start, in its middle and at its end. They may overlap.
         let differ = |at: usize| {

@@ -53,11 +53,11 @@ pub enum Problem {
         zoned: bool,
     },
     /// The record's ordinal, such as its as-of value, is neither a number nor a time.
-    NotATime(String),
+    NotAnOrdinal(String),
     /// The record's ordinal is a number with too many digits.
-    TimeOutOfRange(String),
+    OrdinalOutOfRange(String),
     /// The record's ordinal is of another kind than the first one that was read, so they cannot be compared.
-    MixedTimes {
+    MixedOrdinals {
         /// The value.
         value: String,
         /// Its kind.

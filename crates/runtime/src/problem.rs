@@ -35,15 +35,15 @@ pub fn describe(problem: &Problem, encoding: &str) -> String {
                 quoted(value)
             )
         }
-        Problem::NotATime(value) => format!(
+        Problem::NotAnOrdinal(value) => format!(
             "--asof needs a number or an ISO 8601 date or time, not {} (--date-format reads others)",
             quoted(value)
         ),
-        Problem::TimeOutOfRange(value) => format!(
+        Problem::OrdinalOutOfRange(value) => format!(
             "--asof takes numbers of up to 20 digits and {FIXED_PLACES} decimals, not {}",
             quoted(value)
         ),
-        Problem::MixedTimes { value, kind, first } => {
+        Problem::MixedOrdinals { value, kind, first } => {
             let are_times =
                 [kind, first].iter().all(|kind| matches!(kind, OrdinalKind::Zoned | OrdinalKind::Unzoned));
             let remedy = if are_times {

@@ -40,7 +40,7 @@ impl KeyColumn {
         let syntax = batch.syntax_of(&self.column);
         let (cells, text, len) = (PlainCells::of(syntax), batch.text.padded(), batch.text.len());
         buffers.derived.clear();
-        let already_clean = cells.count_bare(simd, text, keys);
+        let already_clean = cells.count_clean_prefix(simd, text, keys);
         for cell in &mut keys[already_clean..] {
             *cell = match cells.as_clean(simd, text, *cell) {
                 Some(key) => key,

@@ -3,7 +3,7 @@
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_nano_inline};
 
 use crate::Span;
-use crate::buffer::short_run;
+use crate::buffer::load_masked;
 
 /// A seeded hash function that gives the same results on every machine. Without the seed, nobody can choose keys that
 /// collide.
@@ -28,7 +28,7 @@ impl Hasher {
     }
 
     /// Returns an independent hash function, to separate keys that this one has put in the same partition.
-    pub fn next(&self) -> Self {
+    pub fn reseeded(&self) -> Self {
         Self { mask: self.mask, ..Self::new(self.short[0]) }
     }
 
@@ -38,7 +38,7 @@ impl Hasher {
         let hash = if key.len <= 16 {
             // This mixes like rapidhash, but reads the key with one masked load, where rapidhash branches on the
             // length.
-            let bytes = short_run(padded, key.start as usize, key.len as usize);
+            let bytes = load_masked(padded, key.start as usize, key.len as usize);
             let mixed = fold(bytes as u64 ^ self.short[0], (bytes >> 64) as u64 ^ self.short[1]);
             fold(mixed ^ self.short[2], u64::from(key.len) ^ self.short[3])
         } else {

@@ -17,7 +17,7 @@ pub use self::filter::KeyFilter;
 pub use self::hash::{Hasher, partition_of};
 pub use self::number::{FIXED_PLACES, FloatWidth};
 pub use self::ordinal::{OrdinalKind, OrdinalReader, Tolerance};
-pub use self::rules::{EMPTY_KEY, KeyRules};
+pub use self::rules::{EMPTY_KEY, KeyRules, is_ignored_at_ends};
 pub use self::time::{DateFormat, TimeRules, Zone};
 use crate::batch::{ENTRY_KEY, ENTRY_ORDINALS};
 use crate::buffer::copy_padded;

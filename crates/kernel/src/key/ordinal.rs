@@ -73,16 +73,16 @@ impl OrdinalReader {
         let (value, kind) = if let Some(moment) = rules.parse_formatted(text) {
             since_epoch(moment)
         } else if let Some(number) = Number::parse(text) {
-            (number.fixed().ok_or_else(|| Problem::TimeOutOfRange(shown()))?, OrdinalKind::Number)
+            (number.fixed().ok_or_else(|| Problem::OrdinalOutOfRange(shown()))?, OrdinalKind::Number)
         } else if let Some(moment) = rules.parse_iso(text) {
             since_epoch(moment)
         } else {
-            let time = parse_time_of_day(text).ok_or_else(|| Problem::NotATime(shown()))?;
+            let time = parse_time_of_day(text).ok_or_else(|| Problem::NotAnOrdinal(shown()))?;
             (time.duration_since(Time::midnight()).as_nanos(), OrdinalKind::OfDay)
         };
         match *self.kind.get_or_init(|| kind) {
             first if first == kind => Ok(value),
-            first => Err(Problem::MixedTimes { value: shown(), kind, first }),
+            first => Err(Problem::MixedOrdinals { value: shown(), kind, first }),
         }
     }
 }

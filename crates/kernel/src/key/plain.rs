@@ -35,7 +35,7 @@ impl PlainCells {
 
     /// Counts the cells at the start of `cells` that one SIMD comparison shows to be clean and unquoted.
     #[inline(always)]
-    pub fn count_bare<S: Simd>(self, simd: S, text: &[u8], cells: &[Span]) -> usize {
+    pub fn count_clean_prefix<S: Simd>(self, simd: S, text: &[u8], cells: &[Span]) -> usize {
         for (index, cell) in cells.iter().enumerate() {
             let bytes = u8x32::from_slice(simd, block::<32>(text, cell.start as usize));
             let unusual = is_not_graphic(bytes) | bytes.simd_eq(self.quote) | bytes.simd_eq(self.null);
@@ -66,7 +66,7 @@ impl PlainCells {
         while at < end {
             let bytes = u8x32::from_slice(simd, block::<32>(text, at));
             let next = u8x32::from_slice(simd, block::<32>(text, at + 1));
-            let doubts = (bytes.simd_eq(self.escape) | !is_settled(bytes, next)).to_bitmask();
+            let doubts = (bytes.simd_eq(self.escape) | !needs_no_normalising(bytes, next)).to_bitmask();
             in_doubt |= doubts & ((1 << (end - at).min(32)) - 1) != 0;
             at += 32;
         }
@@ -85,7 +85,7 @@ fn is_not_graphic<S: Simd>(bytes: u8x32<S>) -> mask8x32<S> {
 /// A selected byte does not start white space outside ASCII, or a character that NFC changes or combines with the
 /// previous one. This covers nearly all characters of most scripts.
 #[inline(always)]
-fn is_settled<S: Simd>(bytes: u8x32<S>, next: u8x32<S>) -> mask8x32<S> {
+fn needs_no_normalising<S: Simd>(bytes: u8x32<S>, next: u8x32<S>) -> mask8x32<S> {
     #[inline(always)]
     fn within<S: Simd>(bytes: u8x32<S>, low: u8, high: u8) -> mask8x32<S> {
         (bytes - low).simd_le(high - low)

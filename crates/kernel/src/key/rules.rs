@@ -37,7 +37,7 @@ pub struct KeyRules {
 /// zero-width characters and the direction marks, which come along unseen when text is copied from a web page.
 ///
 /// Variation selectors and tag characters are invisible too, but they tell one visible character from another.
-pub(super) fn is_ignored_at_ends(character: char) -> bool {
+pub fn is_ignored_at_ends(character: char) -> bool {
     character.is_whitespace()
         || character.is_control()
         || matches!(

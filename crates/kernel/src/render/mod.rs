@@ -12,7 +12,7 @@ use fearless_simd::{Level, dispatch};
 use self::rows::CellWriter;
 use self::steps::RenderSteps;
 use self::transcode::RenderBuffer;
-use crate::batch::{HeldIn, Located};
+use crate::batch::{BatchOrigin, CellLayout};
 use crate::cell::Syntax;
 use crate::{Batch, Buffer, Column, Fault, Span};
 
@@ -116,13 +116,13 @@ impl Rendered {
         match &piece.items[..] {
             [] => fill(&mut self.spans, rows, |_| Span::default()),
             [Item::Columns(columns)]
-                if is_spelled_for(batch, target)
+                if is_valid_output(batch, target)
                     && let [ColumnRun::Own(own)] = &runs(batch, columns.clone())[..] =>
             {
                 batch.grid.runs(rows, own.start, own.end - 1, &mut self.spans);
             }
             [Item::Columns(columns)]
-                if (batch.held_in, columns.len()) == (HeldIn::Columns, 1)
+                if (batch.layout, columns.len()) == (CellLayout::Columns, 1)
                     && batch.syntax_of(&columns.start.into()) == Syntax::Packed =>
             {
                 fill(&mut self.spans, rows, |row| batch.column_cell(row, columns.start));
@@ -132,7 +132,7 @@ impl Rendered {
                 fill(&mut self.spans, rows, |row| cells[row]);
             }
             [Item::Record] if !batch.objects.multiline => {
-                fill(&mut self.spans, rows, |row| open_record(batch, row))
+                fill(&mut self.spans, rows, |row| unclosed_record(batch, row))
             }
             items => {
                 self.verbatim = false;
@@ -154,7 +154,7 @@ fn fill(spans: &mut Vec<Span>, rows: impl Iterator<Item = usize>, span_of: impl 
 }
 
 /// Columns that are adjacent both in the output and in the batch, or one constant column.
-enum Run {
+enum ColumnRun {
     Own(Range<usize>),
     Constant(Span),
 }
@@ -163,22 +163,25 @@ fn runs(batch: &Batch, columns: Range<usize>) -> Vec<ColumnRun> {
     let mut runs = Vec::new();
     for column in columns {
         match (batch.locate(column), runs.last_mut()) {
-            (Located::Own(index), Some(ColumnRun::Own(run))) if run.end == index => run.end += 1,
-            (Located::Own(index), _) => runs.push(ColumnRun::Own(index..index + 1)),
-            (Located::Constant(value), _) => runs.push(ColumnRun::Constant(value)),
+            (BatchOrigin::Own(index), Some(ColumnRun::Own(run))) if run.end == index => run.end += 1,
+            (BatchOrigin::Own(index), _) => runs.push(ColumnRun::Own(index..index + 1)),
+            (BatchOrigin::Constant(value), _) => runs.push(ColumnRun::Constant(value)),
         }
     }
     runs
 }
 
 /// Whether the batch's cells and delimiters are already valid in the `target` syntax.
-fn is_spelled_for(batch: &Batch, target: Syntax) -> bool {
-    batch.held_in == HeldIn::Grid && batch.syntax == target && !batch.grid.padded && !batch.grid.stray_quotes
+fn is_valid_output(batch: &Batch, target: Syntax) -> bool {
+    batch.layout == CellLayout::Grid
+        && batch.syntax == target
+        && !batch.grid.padded
+        && !batch.grid.stray_quotes
 }
 
 /// The span of a JSON record without its closing brace. It is empty if the record has no members.
 #[inline(always)]
-fn open_record(batch: &Batch, row: usize) -> Span {
+fn unclosed_record(batch: &Batch, row: usize) -> Span {
     let start = batch.offset(row);
     Span::new(start, batch.objects.members(row).last().map_or(start, |last| last.value.range().end))
 }

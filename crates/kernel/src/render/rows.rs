@@ -9,9 +9,9 @@ use std::ops::Range;
 use fearless_simd::Simd;
 
 use super::steps::{CellSource, RenderStep, RenderSteps, SHORT_LABEL};
-use super::transcode::{RenderBuffer, Transcoder, UNUSUAL};
-use super::{Item, open_record};
-use crate::batch::HeldIn;
+use super::transcode::{NEEDS_DECODING, RenderBuffer, Transcoder};
+use super::{Item, unclosed_record};
+use crate::batch::CellLayout;
 use crate::buffer::block;
 use crate::cell::{Syntax, Value};
 use crate::{Batch, Buffer, Column, Fault, Problem, Span, escape};
@@ -23,7 +23,7 @@ const SHORT_CELL: usize = 64;
 const ROOM: usize = SHORT_LABEL + Transcoder::FRAME + SHORT_CELL + 8;
 
 /// Stands for a cell that the first pass has not located. The second pass looks it up.
-const UNKNOWN: Span = Span { start: u32::MAX, len: UNUSUAL };
+const NOT_LOCATED: Span = Span { start: u32::MAX, len: NEEDS_DECODING };
 
 pub(super) struct CellWriter<'a, S> {
     pub simd: S,
@@ -34,7 +34,7 @@ pub(super) struct CellWriter<'a, S> {
     pub longest: usize,
 }
 
-impl<S: Simd> RowWriter<'_, S> {
+impl<S: Simd> CellWriter<'_, S> {
     /// Appends the rows to `out`, and replaces `spans` with their positions there.
     #[inline(always)]
     pub fn write(&self, rows: &[u32], out: &mut RenderBuffer, spans: &mut Vec<Span>) -> Result<(), Fault> {
@@ -47,11 +47,11 @@ impl<S: Simd> RowWriter<'_, S> {
             }
             tile.clear();
             tile.resize(width * rows.len(), Span::NULL);
-            self.apart(
+            self.run_outlined(
                 #[inline(always)]
                 || self.find_cells(rows, &mut tile),
             );
-            self.apart(
+            self.run_outlined(
                 #[inline(always)]
                 || self.assemble(rows, &tile, out, spans),
             )?;
@@ -61,7 +61,7 @@ impl<S: Simd> RowWriter<'_, S> {
 
     /// Runs a loop in a function that is not inlined, so that the loop can use all the registers.
     #[inline(never)]
-    fn apart<R>(&self, work: impl FnOnce() -> R) -> R {
+    fn run_outlined<R>(&self, work: impl FnOnce() -> R) -> R {
         self.simd.vectorize(work)
     }
 
@@ -93,15 +93,15 @@ impl<S: Simd> RowWriter<'_, S> {
     /// The first pass: stores each step's cell for each row in `tile`, step by step. The tile must start as all nulls.
     #[inline(always)]
     fn find_cells(&self, rows: &[u32], tile: &mut [Span]) {
-        let (batch, text, RenderSteps { list, of_member, .. }) =
+        let (batch, text, RenderSteps { list, step_of_column, .. }) =
             (self.batch, self.batch.text.padded(), self.steps);
-        if !of_member.is_empty() {
+        if !step_of_column.is_empty() {
             for (index, &row) in rows.iter().enumerate() {
                 for member in batch.objects.members(row as usize) {
-                    let Some(&step) = of_member.get(member.column as usize) else { continue };
+                    let Some(&step) = step_of_column.get(member.column as usize) else { continue };
                     let Some(cell) = tile.get_mut(step as usize * rows.len() + index) else { continue };
-                    // A member that occurs twice becomes `UNKNOWN`, so that the later lookup reports the error.
-                    *cell = if *cell == Span::NULL { member.value } else { UNKNOWN };
+                    // A member that occurs twice becomes `NOT_LOCATED`, so that the later lookup reports the error.
+                    *cell = if *cell == Span::NULL { member.value } else { NOT_LOCATED };
                 }
             }
         }
@@ -109,10 +109,10 @@ impl<S: Simd> RowWriter<'_, S> {
         let mut plain_grid = None;
         for (index, (step, cells)) in (0..).zip(list.iter().zip(tile.chunks_exact_mut(rows.len()))) {
             let (numbers, rows) = (rows, rows.iter().map(|&row| row as usize));
-            match (&step.source, batch.held_in) {
-                (&CellSource::Own(own), HeldIn::Objects) if of_member[own as usize] == index => {}
-                (&CellSource::Own(own), HeldIn::Columns) => batch.own_cells(rows, own as usize, cells),
-                (&CellSource::Own(own), HeldIn::Grid) => {
+            match (&step.source, batch.layout) {
+                (&CellSource::Own(own), CellLayout::Objects) if step_of_column[own as usize] == index => {}
+                (&CellSource::Own(own), CellLayout::Columns) => batch.own_cells(rows, own as usize, cells),
+                (&CellSource::Own(own), CellLayout::Grid) => {
                     batch.own_cells(rows, own as usize, cells);
                     if *plain_grid.get_or_insert_with(
                         #[inline(always)]
@@ -127,7 +127,7 @@ impl<S: Simd> RowWriter<'_, S> {
                 }
                 (CellSource::Fixed(cell), _) => cells.fill(*cell),
                 _ => {
-                    cells.fill(UNKNOWN);
+                    cells.fill(NOT_LOCATED);
                     continue;
                 }
             }
@@ -151,7 +151,7 @@ impl<S: Simd> RowWriter<'_, S> {
             for step in steps {
                 let cell = tile[in_tile];
                 in_tile += rows.len();
-                // An `UNUSUAL` cell and a long label both make the length look large, so one comparison rules out all
+                // An `NEEDS_DECODING` cell and a long label both make the length look large, so one comparison rules out all
                 // the slow cases.
                 if cell.len | step.if_long_label < SHORT_CELL as u32
                     && let Some(room) = bytes.get_mut(end..).and_then(<[u8]>::first_chunk_mut::<ROOM>)
@@ -188,15 +188,15 @@ impl<S: Simd> RowWriter<'_, S> {
         out: &mut RenderBuffer,
     ) -> Result<(), Fault> {
         let batch = self.batch;
-        if cell.len < UNUSUAL {
-            out.bytes.extend_from(self.steps.glue.padded(), step.before);
+        if cell.len < NEEDS_DECODING {
+            out.bytes.extend_from(self.steps.prefixes.padded(), step.before);
             step.transcoder.append(batch.text.padded(), cell, &mut out.bytes);
             return Ok(());
         }
         let place = |problem: Problem| problem.at(batch.offset(row));
-        let was_found = cell != UNKNOWN;
+        let was_found = cell != NOT_LOCATED;
         let cell = match step.source {
-            _ if was_found => Some(Span { len: cell.len - UNUSUAL, ..cell }),
+            _ if was_found => Some(Span { len: cell.len - NEEDS_DECODING, ..cell }),
             CellSource::Own(own) => Some(batch.own_cell(row, own as usize)?),
             CellSource::Item(Item::Cell(_, column)) => Some(batch.cell(row, column)?),
             _ => None,
@@ -205,7 +205,7 @@ impl<S: Simd> RowWriter<'_, S> {
         if cell == Some(Span::NULL) && step.transcoder.is_json_to_json() {
             return Ok(());
         }
-        out.bytes.extend_from(self.steps.glue.padded(), step.before);
+        out.bytes.extend_from(self.steps.prefixes.padded(), step.before);
         if let (Some(cell), true) = (cell, was_found) {
             return step.transcoder.convert(batch.text.padded(), cell, out).map_err(place);
         }
@@ -231,7 +231,7 @@ impl<S: Simd> RowWriter<'_, S> {
                         }
                     }
                     (_, CellSource::Item(Item::Record)) => {
-                        escape::extend_on_one_line(&mut out.bytes, &text[open_record(batch, row).range()])
+                        escape::extend_on_one_line(&mut out.bytes, &text[unclosed_record(batch, row).range()])
                     }
                     _ => unreachable!("every other source has a cell"),
                 }

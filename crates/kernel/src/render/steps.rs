@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use super::transcode::Transcoder;
-use super::{ColumnRun, Item, is_spelled_for, runs};
-use crate::batch::{HeldIn, Located};
+use super::{ColumnRun, Item, is_valid_output, runs};
+use crate::batch::{BatchOrigin, CellLayout};
 use crate::buffer::block;
 use crate::cell::Syntax;
 use crate::{Batch, Buffer, Span};
@@ -13,8 +13,8 @@ use crate::{Batch, Buffer, Span};
 pub(super) const SHORT_LABEL: usize = 32;
 
 /// One thing to write for each row.
-pub(super) struct Step<'a> {
-    /// The label or delimiter that precedes the cell, as a span of [`Steps::glue`].
+pub(super) struct RenderStep<'a> {
+    /// The label or delimiter that precedes the cell, as a span of [`RenderSteps::prefixes`].
     pub before: Span,
     /// A copy of that text as one block. It is used only if the text is shorter than [`SHORT_LABEL`].
     pub short_label: [u8; SHORT_LABEL],
@@ -39,25 +39,28 @@ pub(super) enum CellSource<'a> {
 
 pub(super) struct RenderSteps<'a> {
     pub list: Vec<RenderStep<'a>>,
-    pub glue: Buffer,
+    pub prefixes: Buffer,
     /// For each column of a batch of JSON records, the index of the first step that writes it.
-    pub of_member: Vec<u32>,
+    pub step_of_column: Vec<u32>,
     target: Syntax,
 }
 
-impl<'a> Steps<'a> {
-    /// Marks a column in [`Self::of_member`] that no step writes.
+impl<'a> RenderSteps<'a> {
+    /// Marks a column in [`Self::step_of_column`] that no step writes.
     const NONE: u32 = u32::MAX;
 
     pub fn new(batch: &Batch, items: &'a [Item], target: Syntax) -> Self {
-        let mut steps = Self { list: Vec::new(), glue: Buffer::default(), of_member: Vec::new(), target };
+        let mut steps =
+            Self { list: Vec::new(), prefixes: Buffer::default(), step_of_column: Vec::new(), target };
         for item in items {
             match item {
                 Item::Columns(columns) => {
                     runs(batch, columns.clone()).into_iter().for_each(|run| steps.add_run(batch, run))
                 }
                 Item::Cell(label, column) => match column.index.map(|index| batch.locate(index)) {
-                    Some(Located::Own(index)) if column.path.is_none() => steps.add_own(batch, label, index),
+                    Some(BatchOrigin::Own(index)) if column.path.is_none() => {
+                        steps.add_own(batch, label, index)
+                    }
                     _ => steps.add(label, batch.syntax_of(column), CellSource::Item(item)),
                 },
                 Item::Derived(_) => unreachable!("a derived cell is a whole piece"),
@@ -77,9 +80,9 @@ impl<'a> Steps<'a> {
         };
         let columns = own.start as u32..own.end as u32;
         let transcoder = Transcoder::new(batch.syntax, self.target);
-        if is_spelled_for(batch, self.target) {
+        if is_valid_output(batch, self.target) {
             self.add(b"", batch.syntax, CellSource::Run(columns));
-        } else if batch.held_in == HeldIn::Grid && !batch.grid.padded && transcoder.can_redelimit() {
+        } else if batch.layout == CellLayout::Grid && !batch.grid.padded && transcoder.can_redelimit() {
             self.add(b"", batch.syntax, CellSource::Redelimited(columns));
         } else {
             own.for_each(|index| self.add_own(batch, b"", index));
@@ -87,23 +90,23 @@ impl<'a> Steps<'a> {
     }
 
     fn add_own(&mut self, batch: &Batch, label: &[u8], index: usize) {
-        if batch.held_in == HeldIn::Objects {
-            self.of_member.resize(self.of_member.len().max(index + 1), Self::NONE);
-            self.of_member[index] = self.of_member[index].min(self.list.len() as u32);
+        if batch.layout == CellLayout::Objects {
+            self.step_of_column.resize(self.step_of_column.len().max(index + 1), Self::NONE);
+            self.step_of_column[index] = self.step_of_column[index].min(self.list.len() as u32);
         }
         self.add(label, batch.own_syntax(index), CellSource::Own(index as u32));
     }
 
     fn add(&mut self, label: &[u8], syntax: Syntax, source: CellSource<'a>) {
-        let start = self.glue.len();
+        let start = self.prefixes.len();
         if let (Syntax::Delimited(dialect), false) = (self.target, self.list.is_empty()) {
-            self.glue.push(dialect.delimiter.byte());
+            self.prefixes.push(dialect.delimiter.byte());
         }
-        self.glue.extend(label);
-        let before = Span::new(start, self.glue.len());
+        self.prefixes.extend(label);
+        let before = Span::new(start, self.prefixes.len());
         self.list.push(RenderStep {
             before,
-            short_label: *block(self.glue.padded(), start),
+            short_label: *block(self.prefixes.padded(), start),
             if_long_label: if (before.len as usize) < SHORT_LABEL { 0 } else { u32::MAX },
             transcoder: Transcoder::new(syntax, self.target),
             source,

@@ -8,7 +8,7 @@ use crate::cell::{Dialect, PACKED_NATIVE, Syntax, Value};
 use crate::{Buffer, Problem, Span, Text, escape};
 
 /// This bit is set in a span's length to mark a cell that must be decoded, and cannot simply be copied.
-pub(super) const UNUSUAL: u32 = 1 << 31;
+pub(super) const NEEDS_DECODING: u32 = 1 << 31;
 
 /// The buffer that cells are written to.
 #[derive(Debug, Default)]
@@ -96,13 +96,13 @@ impl Transcoder {
     }
 
     /// Narrows each cell of a padded `text` to the bytes that [`Self::copy`] needs, for example by dropping its quotes.
-    /// A cell that cannot be copied is marked [`UNUSUAL`] instead.
+    /// A cell that cannot be copied is marked [`NEEDS_DECODING`] instead.
     #[inline(always)]
     pub fn narrow<S: Simd>(&self, simd: S, text: &[u8], cells: &mut [Span]) {
         #[inline(always)]
         fn each(text: &[u8], cells: &mut [Span], narrowed: impl Fn(Span, u8) -> Option<Span>) {
-            for cell in cells.iter_mut().filter(|cell| cell.len < UNUSUAL) {
-                let unusual = Span { len: cell.len | UNUSUAL, ..*cell };
+            for cell in cells.iter_mut().filter(|cell| cell.len < NEEDS_DECODING) {
+                let unusual = Span { len: cell.len | NEEDS_DECODING, ..*cell };
                 *cell = narrowed(*cell, text[cell.start as usize]).unwrap_or(unusual);
             }
         }
@@ -184,7 +184,7 @@ impl Transcoder {
     ) -> Result<(), Problem> {
         let mut narrowed = [cell];
         self.narrow(simd, text, &mut narrowed);
-        if narrowed[0].len >= UNUSUAL {
+        if narrowed[0].len >= NEEDS_DECODING {
             return self.convert(text, cell, out);
         }
         self.append(text, narrowed[0], &mut out.bytes);

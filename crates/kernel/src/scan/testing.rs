@@ -22,7 +22,7 @@ pub fn levels() -> Vec<Level> {
 
 /// Everything that a scanner found in a text. Offsets count from the start of the text.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Reading<R> {
+pub struct TestReading<R> {
     /// Each record, with the offset at which it starts.
     pub records: Vec<(usize, R)>,
     pub rejects: Vec<Reject>,
@@ -62,8 +62,8 @@ impl Feed {
         text: &[u8],
         lenient: bool,
         record: impl Fn(&Batch, usize) -> R,
-    ) -> Result<Reading<R>, Fault> {
-        let (mut reading, mut batch, mut start) = (Reading::default(), Batch::default(), 0);
+    ) -> Result<TestReading<R>, Fault> {
+        let (mut reading, mut batch, mut start) = (TestReading::default(), Batch::default(), 0);
         for &end in self.cuts.iter().chain([&text.len()]) {
             loop {
                 batch.text = Buffer::from(if self.overhang { text } else { &text[..end] });

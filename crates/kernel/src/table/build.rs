@@ -31,9 +31,9 @@ pub struct TableBuilder<'r> {
 
 impl<'r> TableBuilder<'r> {
     /// Lays out the buckets, groups and counters in `region`, after the blocks that have been loaded into it.
-    pub fn new(region: &'r mut TableMemory, loaded: &'r LoadedBlocks) -> Self {
+    pub fn new(memory: &'r mut TableMemory, loaded: &'r LoadedBlocks) -> Self {
         let shape = loaded.shape;
-        let (entries, rest) = region.bytes_mut().split_at_mut(loaded.end);
+        let (entries, rest) = memory.bytes_mut().split_at_mut(loaded.end);
         let mut rows = [0; SHARDS];
         for block in &loaded.blocks {
             let mut start = 0;
@@ -47,7 +47,7 @@ impl<'r> TableBuilder<'r> {
         let rest = &mut rest[loaded.end.next_multiple_of(size_of::<Bucket>()) - loaded.end..];
         let (buckets, rest) =
             <[Bucket]>::mut_from_prefix_with_elems(rest, end).expect("the loader left room");
-        let members = rows.iter().map(|&rows| group_room(rows)).sum();
+        let members = rows.iter().map(|&rows| group_words(rows)).sum();
         let (groups, rest) =
             <[u64]>::mut_from_prefix_with_elems(rest, members).expect("the loader left room");
         let (counters, room) =
@@ -85,7 +85,7 @@ impl<'r> TableBuilder<'r> {
             (&mut *self.buckets, &mut *self.groups, &mut *self.counters);
         let (mut jobs, mut first_group) = (Vec::<IndexJob>::new(), 0);
         for (shard, counts) in self.counts.iter_mut().enumerate() {
-            let members = group_room(self.rows[shard]);
+            let members = group_words(self.rows[shard]);
             let job = ShardJob {
                 entries: self.entries,
                 loaded: self.loaded,
@@ -147,7 +147,7 @@ fn sort_by_slot(members: &mut [u64], slots: usize, spare: usize) {
 ///
 /// The number is even, so that a group's counter can be found at half the group's index. Two groups never share a
 /// counter, because each has at least two members.
-fn group_room(rows: usize) -> usize {
+fn group_words(rows: usize) -> usize {
     (rows + 1).next_multiple_of(2)
 }
 
@@ -277,14 +277,14 @@ mod tests {
         // This hash puts all keys in one shard, so the smallest shard has none.
         let (shape, hasher, count) = (EntryShape::bare(0), Hasher::constant(), 200_u32);
         let entries: Vec<u8> = (0..count).flat_map(|key| [8, key]).flat_map(u32::to_le_bytes).collect();
-        let mut region = TableMemory::new(1 << 20).unwrap();
-        let mut loader = TableLoader::new(&mut region, shape, 0);
+        let mut memory = TableMemory::new(1 << 20).unwrap();
+        let mut loader = TableLoader::new(&mut memory, shape, 0);
         let mut block = loader.reserve(entries.len(), count as usize).unwrap();
         block.entries_mut().copy_from_slice(&entries);
         block.hash_entries(shape, &hasher);
         let loaded = loader.finish();
         let rounds = std::cell::Cell::new(0);
-        let (table, _) = TableBuilder::new(&mut region, &loaded).build(0, &|jobs| {
+        let (table, _) = TableBuilder::new(&mut memory, &loaded).build(0, &|jobs| {
             rounds.set(rounds.get() + 1);
             jobs.into_iter().for_each(|job| job());
         });

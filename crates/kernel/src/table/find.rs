@@ -27,9 +27,9 @@ impl HashTable<'_> {
             table: self,
         };
         if self.entries.len() < CACHED_BYTES {
-            dispatch!(Level::new(), simd => finder.one_by_one(simd, text, spans, hashes, &mut visit));
+            dispatch!(Level::new(), simd => finder.find_in_cache(simd, text, spans, hashes, &mut visit));
         } else {
-            dispatch!(Level::new(), simd => finder.in_steps(simd, text, spans, hashes, &mut visit));
+            dispatch!(Level::new(), simd => finder.find_with_prefetch(simd, text, spans, hashes, &mut visit));
         }
     }
 
@@ -40,7 +40,7 @@ impl HashTable<'_> {
 
     /// The buckets that may hold a key, in the order in which an insertion tries them.
     #[inline(always)]
-    fn probed(&self, hash: u64) -> impl Iterator<Item = &Bucket> {
+    fn probe_sequence(&self, hash: u64) -> impl Iterator<Item = &Bucket> {
         let Shard { start, buckets } = self.shards[shard_of(hash)];
         let (before, from_home) = self.buckets[start..start + buckets].split_at(home(hash, buckets));
         from_home.iter().chain(before)
@@ -49,7 +49,7 @@ impl HashTable<'_> {
     /// The slow path: compares a key with every slot that may hold it.
     #[cold]
     pub(super) fn search(&self, text: &[u8], key: Span, hash: u64) -> Option<Slot<'_>> {
-        for bucket in self.probed(hash) {
+        for bucket in self.probe_sequence(hash) {
             for slot in slots_in(dispatch!(Level::baseline(), simd => bucket.with_tag(simd, tag(hash)))) {
                 if Entry(&self.entries[self.first_entry(bucket.slot(slot))..]).has_key(self.shape, text, key)
                 {
@@ -89,7 +89,7 @@ impl<'a> Finder<'a> {
 
     /// Looks up the keys without prefetching, for a table that fits in the cache.
     #[inline(always)]
-    fn one_by_one<S: Simd>(
+    fn find_in_cache<S: Simd>(
         self,
         simd: S,
         text: &[u8],
@@ -114,7 +114,7 @@ impl<'a> Finder<'a> {
     /// Looks up the keys in a table that is larger than the cache. For each [`STEP`] keys, one pass reads their buckets
     /// and a second pass compares their entries. Both passes prefetch.
     #[inline(always)]
-    fn in_steps<S: Simd>(
+    fn find_with_prefetch<S: Simd>(
         self,
         simd: S,
         text: &[u8],
@@ -149,7 +149,7 @@ impl<'a> Finder<'a> {
                 }
             }
             for row in crowded.drain(..) {
-                let bucket = self.table.probed(hashes[row]).nth(1).expect("a shard has a free slot");
+                let bucket = self.table.probe_sequence(hashes[row]).nth(1).expect("a shard has a free slot");
                 let if_full = u32::from(bucket.is_full()) << (SLOTS - 1);
                 list(row, bucket, bucket.with_tag(simd, tag(hashes[row])) | if_full);
             }

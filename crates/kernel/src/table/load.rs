@@ -38,14 +38,14 @@ impl TableBlock {
     }
 
     /// One shard's items.
-    pub fn items_of(self, shard: usize, region: &[u8]) -> &[u64] {
-        let (items, ends) = self.items(region);
+    pub fn items_of(self, shard: usize, memory: &[u8]) -> &[u64] {
+        let (items, ends) = self.items(memory);
         &items[shard.checked_sub(1).map_or(0, |before| ends[before]) as usize..ends[shard] as usize]
     }
 
     /// Returns the block's items, and the index at which each shard's items end.
-    pub fn items(self, region: &[u8]) -> (&[u64], &[u32]) {
-        let (items, ends) = region[self.start..self.start + Self::size(self.bytes, self.rows)]
+    pub fn items(self, memory: &[u8]) -> (&[u64], &[u32]) {
+        let (items, ends) = memory[self.start..self.start + Self::size(self.bytes, self.rows)]
             [Self::items_offset(self.bytes)..]
             .split_at(8 * self.rows);
         (<[u64]>::ref_from_bytes(items).expect("aligned"), <[u32]>::ref_from_bytes(ends).expect("aligned"))
@@ -76,9 +76,9 @@ pub struct ReservedBlock<'r> {
 
 impl<'r> TableLoader<'r> {
     /// Starts on an empty table.
-    pub fn new(region: &'r mut TableMemory, shape: EntryShape, matcher_bytes_per_row: usize) -> Self {
+    pub fn new(memory: &'r mut TableMemory, shape: EntryShape, matcher_bytes_per_row: usize) -> Self {
         Self {
-            rest: region.bytes_mut(),
+            rest: memory.bytes_mut(),
             loaded: LoadedBlocks { shape, blocks: Vec::new(), end: 0, rows: 0, matcher_bytes_per_row },
         }
     }
@@ -114,8 +114,8 @@ impl LoadedBlocks {
     }
 
     /// For each block, a padded slice that starts with its entries, and the total size of those entries.
-    pub fn blocks<'a>(&'a self, region: &'a TableMemory) -> impl Iterator<Item = (&'a [u8], usize)> {
-        self.blocks.iter().map(|block| (&region.bytes()[block.start..], block.bytes))
+    pub fn blocks<'a>(&'a self, memory: &'a TableMemory) -> impl Iterator<Item = (&'a [u8], usize)> {
+        self.blocks.iter().map(|block| (&memory.bytes()[block.start..], block.bytes))
     }
 }
 
@@ -127,7 +127,7 @@ impl<'r> ReservedBlock<'r> {
         // The entries of one key are read together. If they are scattered, they are written in shard order, which
         // brings them closer. Entries without a row number may be reordered, as long as rows with the same key keep
         // their order.
-        let gathers = !new.shape.numbered && repeat_apart(hashes.clone());
+        let gathers = !new.shape.numbered && has_scattered_repeats(hashes.clone());
         let order = if gathers { sorter.order(hashes) } else { Vec::new() };
         dispatch!(Level::new(), _simd => new.write(bytes, &order, |hash, offset| sorter.place(hash, offset)));
     }
@@ -161,7 +161,7 @@ impl<'r> ReservedBlock<'r> {
 }
 
 /// Whether many hashes in a sample repeat an earlier hash, other than the one directly before them.
-fn repeat_apart(hashes: impl Iterator<Item = u64>) -> bool {
+fn has_scattered_repeats(hashes: impl Iterator<Item = u64>) -> bool {
     const SAMPLE: usize = 1024;
     let (mut seen, mut last, mut repeats) = ([0_u16; 4 * SAMPLE], 0, 0);
     for hash in hashes.take(SAMPLE) {

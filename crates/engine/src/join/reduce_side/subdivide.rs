@@ -55,7 +55,7 @@ pub(super) fn process_pair(
 
     let (count, hasher) = (
         fan_out(table_size(bytes as usize, rows, matcher_bytes), budget.table, budget.buffers),
-        hasher.next(),
+        hasher.reseeded(),
     );
     let divide = |partition: Partition| {
         let partitioner = Partitioner::new(count, partition.shape, hasher, budget.buffers, context)?;

@@ -9,7 +9,7 @@ use crate::scan::Window;
 
 /// Why indexing stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(super) enum StopReason {
     /// The window ended outside quotes.
     #[default]
     End,
@@ -25,14 +25,14 @@ pub(super) enum Ending {
 
 /// What [`index`] found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Index {
+pub(super) struct SeparatorCounts {
     /// How many separators there are: delimiters, CRs and LFs.
     pub separators: usize,
     /// How many of them are CRs and LFs.
     pub line_ends: usize,
     pub quoted_line_ends: bool,
     pub stray_quotes: bool,
-    pub stop: Ending,
+    pub stop: StopReason,
 }
 
 /// Fills `starts` with the window's start and then the offset after each separator.
@@ -42,7 +42,7 @@ pub(super) fn index(
     window: Window,
     dialect: Dialect,
     starts: &mut Vec<u32>,
-) -> Index {
+) -> SeparatorCounts {
     dispatch!(level, simd => index_blocks(simd, text, window, dialect, starts))
 }
 
@@ -65,7 +65,7 @@ fn index_blocks<S: Simd>(
     window: Window,
     dialect: Dialect,
     starts: &mut Vec<u32>,
-) -> Index {
+) -> SeparatorCounts {
     let most = window.enough.saturating_add(MAX_COLUMNS).min(window.end - window.start) + 2 * 64;
     if starts.len() <= most {
         // A new zeroed vector is cheap, because the system provides its pages only when they are written.
@@ -73,7 +73,7 @@ fn index_blocks<S: Simd>(
     }
     let starts = &mut starts[..];
     starts[0] = window.start as u32;
-    let mut found = Index::default();
+    let mut found = SeparatorCounts::default();
     let mut carry = Carry { cell_start: 1, ..Carry::default() };
     let quoting = if dialect.quoting { u64::MAX } else { 0 };
     let enough = window.start.saturating_add(window.enough);
@@ -88,7 +88,7 @@ fn index_blocks<S: Simd>(
                 break;
             }
             if at >= enough && (found.line_ends > 0 || found.separators > MAX_COLUMNS) {
-                found.stop = if found.line_ends > 0 { Ending::Enough } else { Ending::TooWide };
+                found.stop = if found.line_ends > 0 { StopReason::Enough } else { StopReason::TooWide };
                 return found;
             }
             valid >>= 64 - (window.end - at).min(64);
@@ -136,12 +136,12 @@ fn index_blocks<S: Simd>(
         found.separators += separators.count_ones() as usize;
         found.line_ends += line_ends.count_ones() as usize;
         if misplaced != 0 {
-            found.stop = Ending::TextAfterQuote;
+            found.stop = StopReason::TextAfterQuote;
             return found;
         }
         at += 64;
     }
-    found.stop = if carry.inside == 0 { Ending::End } else { Ending::InQuotes };
+    found.stop = if carry.inside == 0 { StopReason::End } else { StopReason::InQuotes };
     found
 }
 

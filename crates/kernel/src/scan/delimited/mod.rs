@@ -8,9 +8,9 @@ mod twin;
 
 use fearless_simd::Level;
 
-use self::index::{Ending, Index, index};
+use self::index::{SeparatorCounts, StopReason, index};
 use super::{Reject, Scanned, Scanner, Window, count_lines, is_line_end, line_end, next_line, past_line_end};
-use crate::batch::HeldIn;
+use crate::batch::CellLayout;
 use crate::cell::{Dialect, Syntax, Value};
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span, Text};
 
@@ -112,7 +112,7 @@ impl DelimitedScanner {
             let text = &batch.text[..window.end];
             let whole = whole_rows(text, &starts[..=found.separators]);
             let fault = match (lone_line_end, found.stop) {
-                (Some(_), Ending::InQuotes) => known_fault.clone(),
+                (Some(_), StopReason::InQuotes) => known_fault.clone(),
                 _ => quoting_fault(found, starts[found.separators] as usize, window.last),
             };
             if fault.is_none()
@@ -121,7 +121,7 @@ impl DelimitedScanner {
                 && rows * stride + 1 == whole.len()
             {
                 scanned.end = whole[rows * stride] as usize;
-                scanned.stopped_early = found.stop == Ending::Enough;
+                scanned.stopped_early = found.stop == StopReason::Enough;
                 scanned.lines = if found.quoted_line_ends {
                     count_lines(&text[window.start..scanned.end])
                 } else {
@@ -132,7 +132,7 @@ impl DelimitedScanner {
                 return Ok(scanned);
             }
             self.take_rows(batch, whole, window, &mut scanned)?;
-            scanned.stopped_early |= found.stop == Ending::Enough;
+            scanned.stopped_early |= found.stop == StopReason::Enough;
             if scanned.stopped_early || (fault.is_none() && lone_line_end.is_none()) {
                 break;
             }
@@ -149,7 +149,7 @@ impl DelimitedScanner {
                     rejected_bytes += next - scanned.end;
                 } else {
                     known_fault =
-                        Some(problem.at(if found.stop == Ending::InQuotes { window.end } else { at }));
+                        Some(problem.at(if found.stop == StopReason::InQuotes { window.end } else { at }));
                 }
                 scanned.end = next;
             }
@@ -165,7 +165,7 @@ impl DelimitedScanner {
 
 impl Scanner for DelimitedScanner {
     fn find_records(&self, batch: &mut Batch, window: Window) -> Result<Scanned, Fault> {
-        batch.reset(Syntax::Delimited(self.dialect), HeldIn::Grid);
+        batch.reset(Syntax::Delimited(self.dialect), CellLayout::Grid);
         let mut starts = std::mem::take(&mut batch.spare);
         let scanned = self.scan_with(batch, &mut starts, window);
         batch.spare = starts;
@@ -205,12 +205,12 @@ impl Scanner for DelimitedScanner {
 }
 
 /// The fault, if any, that made indexing stop. `cell` is the offset of the cell in which it stopped.
-fn quoting_fault(found: Index, cell: usize, last: bool) -> Option<Fault> {
+fn quoting_fault(found: SeparatorCounts, cell: usize, last: bool) -> Option<Fault> {
     match found.stop {
-        Ending::InQuotes if last => Some(Problem::UnclosedQuote.at(cell)),
-        Ending::TextAfterQuote => Some(Problem::TextAfterQuote.at(cell)),
-        Ending::TooWide => Some(Problem::TooManyColumns.at(cell)),
-        Ending::End | Ending::InQuotes | Ending::Enough => None,
+        StopReason::InQuotes if last => Some(Problem::UnclosedQuote.at(cell)),
+        StopReason::TextAfterQuote => Some(Problem::TextAfterQuote.at(cell)),
+        StopReason::TooWide => Some(Problem::TooManyColumns.at(cell)),
+        StopReason::End | StopReason::InQuotes | StopReason::Enough => None,
     }
 }
 
@@ -304,7 +304,7 @@ pub fn sample(
                 return (sampled, None);
             }
         }
-        if found.stop != Ending::Enough {
+        if found.stop != StopReason::Enough {
             return (sampled, quoting_fault(found, starts[found.separators] as usize, last));
         }
     }

@@ -8,14 +8,14 @@ use fearless_simd::Level;
 use super::twin::Twin;
 use super::{DelimitedScanner, sample};
 use crate::cell::{Delimiter, Dialect, Value};
-use crate::scan::testing::{Feed, Reading, levels, mutate, pick};
+use crate::scan::testing::{Feed, TestReading, levels, mutate, pick};
 use crate::scan::{Scanner, Window};
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem};
 
 const PAIRS: Twin =
     Twin { dialect: Dialect::csv(Delimiter::COMMA), width: 2, pad_rows: false, lenient: false };
 
-fn scan(rules: Twin, level: Level, text: &[u8], feed: &Feed) -> Result<Reading<Vec<String>>, Fault> {
+fn scan(rules: Twin, level: Level, text: &[u8], feed: &Feed) -> Result<TestReading<Vec<String>>, Fault> {
     let scanner =
         DelimitedScanner { level, ..DelimitedScanner::new(rules.dialect, rules.width, rules.pad_rows) };
     let value = |batch: &Batch, row, column| {

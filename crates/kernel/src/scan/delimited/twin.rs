@@ -2,7 +2,7 @@
 
 use crate::cell::Dialect;
 use crate::scan::Reject;
-use crate::scan::testing::Reading;
+use crate::scan::testing::TestReading;
 use crate::{Fault, Problem};
 
 #[derive(Clone, Copy, Debug)]
@@ -14,8 +14,8 @@ pub struct Twin {
 }
 
 impl Twin {
-    pub fn read(&self, text: &[u8]) -> Result<Reading<Vec<String>>, Fault> {
-        let mut reading = Reading::default();
+    pub fn read(&self, text: &[u8]) -> Result<TestReading<Vec<String>>, Fault> {
+        let mut reading = TestReading::default();
         let mut cursor = Cursor { text, at: 0, dialect: self.dialect };
         while cursor.peek().is_some() {
             let start = cursor.at;

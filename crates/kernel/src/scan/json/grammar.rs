@@ -45,7 +45,7 @@ impl Expected {
 
 /// On success, the offset after what was read. On failure, the offset of the error and what was expected there. If the
 /// text ended too early, that offset is at or after its end.
-pub(super) type Step<T = usize> = Result<T, (usize, Expected)>;
+pub(super) type ParseResult<T = usize> = Result<T, (usize, Expected)>;
 
 pub(super) struct Parser<'a, S> {
     pub simd: S,
@@ -85,23 +85,23 @@ impl<'a, S: Simd> Parser<'a, S> {
     }
 
     #[inline(always)]
-    pub fn expect(&self, at: usize, byte: u8, expected: Expected) -> Step {
+    pub fn expect(&self, at: usize, byte: u8, expected: Expected) -> ParseResult {
         if self.byte(at) == byte { Ok(at + 1) } else { Err((at, expected)) }
     }
 
     #[inline(always)]
-    pub fn name(&self, at: usize) -> Step {
+    pub fn name(&self, at: usize) -> ParseResult {
         self.rest_of_string(self.expect(at, b'"', Expected::Name)?)
     }
 
     /// Skips the colon after a member's name, and returns the start of the value.
     #[inline(always)]
-    pub fn colon(&self, at: usize) -> Step {
+    pub fn colon(&self, at: usize) -> ParseResult {
         Ok(self.skip_space(self.expect(self.skip_space(at), b':', Expected::Colon)?))
     }
 
     #[inline(always)]
-    fn rest_of_string(&self, mut at: usize) -> Step {
+    fn rest_of_string(&self, mut at: usize) -> ParseResult {
         loop {
             at = self.next(Stop::InString, at);
             match self.byte(at) {
@@ -122,7 +122,7 @@ impl<'a, S: Simd> Parser<'a, S> {
     }
 
     #[inline(always)]
-    fn escape(&self, at: usize) -> Step {
+    fn escape(&self, at: usize) -> ParseResult {
         const HEX: [bool; 256] = {
             let mut hex = [false; 256];
             let mut byte = 0;
@@ -144,13 +144,13 @@ impl<'a, S: Simd> Parser<'a, S> {
 
     /// Skips one or more digits, without a branch for each digit.
     #[inline(always)]
-    fn digits(&self, start: usize) -> Step {
+    fn digits(&self, start: usize) -> ParseResult {
         let at = self.next(Stop::NotDigit, start);
         if at == start { Err((at, Expected::Digit)) } else { Ok(at) }
     }
 
     #[inline(always)]
-    fn number(&self, mut at: usize) -> Step {
+    fn number(&self, mut at: usize) -> ParseResult {
         at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
         if self.byte(at) == b'.' {
             at = self.digits(at + 1)?;
@@ -162,13 +162,13 @@ impl<'a, S: Simd> Parser<'a, S> {
     }
 
     #[inline(always)]
-    fn word(&self, at: usize, word: &[u8]) -> Step {
+    fn word(&self, at: usize, word: &[u8]) -> ParseResult {
         word.iter().try_fold(at, |at, &byte| self.expect(at, byte, Expected::Value))
     }
 
     /// Validates the value at `at` and returns its end. `depth` is the number of arrays and objects around it.
     #[inline(always)]
-    pub fn value(&self, at: usize, depth: usize) -> Step {
+    pub fn value(&self, at: usize, depth: usize) -> ParseResult {
         let byte = self.byte(at);
         if byte == b'"' {
             return self.rest_of_string(at + 1);
@@ -188,7 +188,7 @@ impl<'a, S: Simd> Parser<'a, S> {
     /// Validates an array or an object. A recursive function cannot be inlined, so it must enable the SIMD features
     /// again with `vectorize`.
     #[inline(never)]
-    fn container(&self, start: usize, depth: usize) -> Step {
+    fn container(&self, start: usize, depth: usize) -> ParseResult {
         self.simd.vectorize(
             #[inline(always)]
             || {

@@ -9,11 +9,11 @@ mod tests;
 use fearless_simd::{Level, Simd, dispatch};
 use rapidhash::RapidHashMap;
 
-use self::grammar::{Expected, Parser, Step};
+use self::grammar::{Expected, ParseResult, Parser};
 use self::leads::{Lead, Leads};
 use self::stops::Stops;
 use super::{Reject, Scanned, Scanner, Window, count_lines, is_line_end, line_end, next_line, past_line_end};
-use crate::batch::{HeldIn, Member, Objects};
+use crate::batch::{CellLayout, Member, Objects};
 use crate::cell::Syntax;
 use crate::escape::unescape;
 use crate::{Batch, Buffer, Fault, MAX_COLUMNS, Problem, Span, Text};
@@ -38,7 +38,7 @@ pub struct JsonScanner {
 }
 
 /// The state that a scan keeps from one record to the next.
-struct Memory {
+struct JsonScanState {
     leads: Leads,
     scratch: Buffer,
 }
@@ -60,7 +60,7 @@ impl JsonScanner {
         from: usize,
         is_first: bool,
         scratch: &mut Buffer,
-    ) -> Step<(Option<u32>, usize)> {
+    ) -> ParseResult<(Option<u32>, usize)> {
         let at =
             parser.skip_space(if is_first { parser.expect(from, b'{', Expected::Object)? } else { from });
         let name = match parser.byte(at) {
@@ -82,8 +82,8 @@ impl JsonScanner {
         parser: &Parser<S>,
         start: usize,
         objects: &mut Objects,
-        memory: &mut Memory,
-    ) -> Step {
+        memory: &mut JsonScanState,
+    ) -> ParseResult {
         let (mut at, mut lead) = (start, memory.leads.first());
         for _ in 0..MAX_COLUMNS {
             let (column, value) = match lead.find(parser.simd, parser.padded, at, parser.text.len()) {
@@ -115,8 +115,8 @@ impl JsonScanner {
         from: usize,
         window: Window,
         objects: &mut Objects,
-        memory: &mut Memory,
-    ) -> Step<(Option<Span>, usize)> {
+        memory: &mut JsonScanState,
+    ) -> ParseResult<(Option<Span>, usize)> {
         let len = parser.text.len();
         let mut at = parser.skip_space(from);
         match self.framing {
@@ -169,7 +169,7 @@ impl JsonScanner {
         let likely_end = window.end.min(window.start.saturating_add(window.enough));
         parser.stops = Stops::of(simd, text.padded(), window.start..likely_end, bitmaps);
         let mut scanned = Scanned { end: window.start, ..Scanned::default() };
-        let mut memory = Memory { leads: Leads::new(), scratch: Buffer::default() };
+        let mut memory = JsonScanState { leads: Leads::new(), scratch: Buffer::default() };
         // An array is not finished until its closing bracket has been read.
         let mut open = self.framing == Framing::Array;
         while scanned.end < window.end || open {
@@ -212,7 +212,7 @@ impl JsonScanner {
 
 impl Scanner for JsonScanner {
     fn find_records(&self, batch: &mut Batch, window: Window) -> Result<Scanned, Fault> {
-        batch.reset(Syntax::Json, HeldIn::Objects);
+        batch.reset(Syntax::Json, CellLayout::Objects);
         batch.objects.multiline = self.framing != Framing::Lines;
         let scanned = dispatch!(self.level, simd => self.records(simd, &batch.text, window, &mut batch.objects, &mut batch.bitmaps));
         batch.rows = batch.objects.records.len();

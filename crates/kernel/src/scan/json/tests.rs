@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::{Framing, JsonScanner, follow, name_at};
 use crate::escape::{extend_string, unescape};
 use crate::scan::count_lines;
-use crate::scan::testing::{Feed, Reading, levels, mutate, pick};
+use crate::scan::testing::{Feed, TestReading, levels, mutate, pick};
 use crate::{Buffer, Fault, MAX_DEPTH, Problem, Span};
 
 const FRAMINGS: [Framing; 3] = [Framing::Lines, Framing::Array, Framing::Sequence];
@@ -25,7 +25,7 @@ fn scan(
     text: &str,
     lenient: bool,
     feed: &Feed,
-) -> Result<Reading<Record>, Fault> {
+) -> Result<TestReading<Record>, Fault> {
     let scanner = JsonScanner { level, ..JsonScanner::new(framing, &COLUMNS.map(str::to_owned)) };
     feed.read(&scanner, text.as_bytes(), lenient, |batch, row| {
         let members = batch.objects.members(row).iter().map(|member| {
@@ -73,7 +73,7 @@ fn records(framing: Framing, text: &str) -> Option<Vec<Record>> {
     }
 }
 
-fn without_offsets(reading: Reading<Record>) -> Vec<Record> {
+fn without_offsets(reading: TestReading<Record>) -> Vec<Record> {
     reading.records.into_iter().map(|(_, record)| record).collect()
 }
 
