@@ -1,8 +1,8 @@
-//! Shares the memory limit out. Every large allocation is sized from one of these shares, so the limit holds
-//! without any being tracked.
+//! Divides the memory limit into shares. The code that makes a large allocation sizes it from one of these shares,
+//! so the limit holds although no allocation is tracked.
 //!
 //! ```text
-//! | program | workers' buffers | spill buffers | one long record, thrice | codecs | table |
+//! | program | workers' buffers | spill buffers | 3 × one long record | codecs | table |
 //! ```
 
 use std::sync::{Arc, OnceLock};
@@ -19,51 +19,58 @@ const LEAST_MEMORY: u64 = 32 << 20;
 const LEAST_PER_JOIN: usize = 4 * MIB;
 const LONGEST_RECORD: usize = 64 * MIB;
 
-/// Stacks and small allocations.
+/// The memory that is set aside for stacks and small allocations.
 const PROGRAM: usize = 8 * MIB;
 
-/// A chunk with its offsets, keys and output stays in a core's own cache at this size.
+/// At this size, a chunk of input stays in a core's own cache together with its offsets, keys and output.
 const USUAL_CHUNK: usize = 256 << 10;
 const LEAST_CHUNK: usize = 32 << 10;
 const LARGEST_CHUNK: usize = 8 * MIB;
 
-/// What a worker holds for each byte of its chunk when rows are as short as can be.
+/// The bytes that a worker thread holds for each byte of its chunk in the worst case, which is very short rows.
 const WORKER_BYTES_PER_CHUNK_BYTE: usize = 40;
 
-/// An upper bound on what each join will require later, given the memory limit.
+/// A function that takes a memory limit, and returns an upper bound on what each join will require later.
 type LaterNeed = Arc<dyn Fn(u64) -> u64 + Send + Sync>;
 
+/// The shares of the memory limit that one join may use. All sizes are in bytes.
 #[derive(Clone)]
 pub struct Budget {
-    /// The limit on the whole process.
+    /// The memory limit of the whole process.
     pub memory: usize,
-    /// The longest record allowed.
+    /// The length of the longest record that an input may have.
     pub record: usize,
-    /// The longest that it may be with the output's escapes.
+    /// The greatest length of a record after it has been escaped for the output.
     pub written_record: usize,
+    /// The number of worker threads. It is lower than the user asked for if the limit cannot afford that many.
     pub threads: usize,
-    /// What one worker may hold.
+    /// The memory that one worker thread may hold.
     pub worker: usize,
-    /// What the partitions being written may hold together.
+    /// The memory for the write buffers of all spill files together.
     pub spill_buffers: usize,
+    /// The memory for the hash table. It is what the other shares leave.
     pub table: usize,
-    /// What the decoder of one input may take.
+    /// The memory that the decompressor of one input may use.
     pub decoder: u64,
-    /// How many joins run at once. Every share above is that of one join.
+    /// The number of joins that run at once. Each of them gets all the shares above.
     pub joins: usize,
-    /// What this join has been asked for that cannot be divided, and the most that it can give.
+    /// `required` is the sum of this join's requests for memory that cannot be divided, such as a decompressor's
+    /// window. `most_required` is the largest sum that fits.
     required: u64,
     most_required: u64,
-    /// The part of `required` that was asked for while the inputs were opened.
+    /// The part of `required` that was requested while the inputs were opened.
     reserved: u64,
     later_needs: Vec<LaterNeed>,
-    /// The first thing that did not fit, in words, and what was then `required`. Clones share it.
+    /// A description of the first request that did not fit, and the value of `required` at that time. All clones of
+    /// a budget share it.
     shortfall: Arc<OnceLock<(String, u64)>>,
     address_space: Option<AddressSpace>,
     forced_chunk: Option<usize>,
 }
 
 impl Budget {
+    /// Divides the limit that `resources` gives, or the default limit. The limit and the number of threads are
+    /// first lowered to what `ulimit` allows. Fails if less than 32 MiB is available.
     pub fn new(resources: &Resources) -> Result<Self> {
         let asked = resources.memory.unwrap_or_else(default_memory);
         if asked < LEAST_MEMORY {
@@ -105,7 +112,7 @@ impl Budget {
         let worker = (usable / 6 / threads).min(LARGEST_CHUNK * WORKER_BYTES_PER_CHUNK_BYTE);
         let (record, spill_buffers) =
             ((memory / 8 / joins).min(LONGEST_RECORD), (usable / 16).min(256 * MIB));
-        // No escape is more than six times what it stands for.
+        // Escaping makes a byte at most six times as long, as in JSON's `\u0001`.
         let written_record = (memory / 8 / joins).min(6 * LONGEST_RECORD) + 1024;
         let table = (usable - threads * worker - spill_buffers).saturating_sub(3 * written_record).max(MIB);
         Self {
@@ -128,20 +135,24 @@ impl Budget {
         }
     }
 
-    /// Takes `bytes` from this join for something that cannot be divided, or fails with a limit that is enough.
-    /// They come from the table's share, and then from the long record's, since a run seldom needs both.
+    /// Takes `bytes` from this join for something that cannot be divided. If they do not fit, the error says `what`
+    /// needed them and names a limit that is enough.
+    ///
+    /// The bytes come from the hash table's share first, and then from the share for a long record, because a run
+    /// seldom needs both in full.
     pub fn require(&mut self, bytes: u64, what: impl FnOnce() -> String) -> Result<()> {
         self.charge(bytes, bytes, what).map_or(Ok(()), |reason| Err(self.shortage(&reason, 0).into()))
     }
 
-    /// Like [`Self::require`], for use while the inputs are opened. All joins share the cost, and a failure is left
-    /// for [`Self::check`] to report.
+    /// Works like [`Self::require`], but is for use while the inputs are opened. All joins share the cost. If the
+    /// bytes do not fit, [`Self::check`] reports that later.
     pub fn reserve(&mut self, bytes: u64, what: impl FnOnce() -> String) {
         self.charge(bytes.div_ceil(self.joins as u64), bytes, what);
         self.reserved = self.required;
     }
 
-    /// Takes this join's `share` of some `bytes`. If it does not fit, returns the reason in words.
+    /// Charges this join with `share`, which is its part of a request for `bytes`. If the share does not fit,
+    /// returns the reason for the error message.
     fn charge(&mut self, share: u64, bytes: u64, what: impl FnOnce() -> String) -> Option<String> {
         self.required = self.required.saturating_add(share);
         if self.required <= self.most_required {
@@ -153,30 +164,33 @@ impl Budget {
         Some(reason)
     }
 
+    /// Returns whether a request has failed to fit, in this budget or in one of its clones.
     pub fn has_shortfall(&self) -> bool {
         self.shortfall.get().is_some()
     }
 
-    /// Fails if something that was reserved does not fit.
+    /// Fails if a request, such as one made with [`Self::reserve`], did not fit.
     pub fn check(&self) -> Result<()> {
         let Some((reason, required)) = self.shortfall.get() else { return Ok(()) };
         Err(Self { required: self.required.max(*required), ..self.clone() }.shortage(reason, 0).into())
     }
 
-    /// Adds an upper bound on what each join will require later. It takes no memory: `bound` is only called, with a
-    /// memory limit, to find the limit that an error should name.
+    /// Records an upper bound on what each join will require later. This takes no memory. `bound` is called only to
+    /// find the limit that an error should name, and its argument is the limit that is being tried.
     pub fn expect(&mut self, bound: impl Fn(u64) -> u64 + Send + Sync + 'static) {
         self.later_needs.push(Arc::new(bound));
     }
 
-    /// The error for something that does not fit. It names a limit of `at_least` that is enough for the whole run.
+    /// Returns the error for something that does not fit. The message gives the `reason`, and names a limit that is
+    /// above `at_least` and is enough for the whole run.
     pub fn shortage(&self, reason: &str, at_least: u64) -> Error {
         let is_enough = |&limit: &u64| {
-            // What is known so far counts twice, which leaves room for a table and for JSON names that turn up late.
+            // The requests so far count twice. That leaves room for a hash table, and for JSON member names that
+            // appear after the sample.
             let later = self.later_needs.iter().map(|bound| bound(limit)).fold(0, u64::saturating_add);
             let needed =
                 self.required.saturating_mul(2).max(later.saturating_add(self.reserved.saturating_mul(2)));
-            // More threads leave less for the rest, so this assumes as many as the limit can afford.
+            // More threads leave less memory for everything else, so assume as many as the limit can afford.
             let budget = Self::divide(limit, self.joins, usize::MAX);
             usable_per_join(budget.memory, self.joins) >= LEAST_PER_JOIN && needed <= budget.most_required
         };
@@ -190,72 +204,139 @@ impl Budget {
         Error::Memory(format!("{reason}; that needs {}{ulimit}", words::memory_option(limit)))
     }
 
-    /// The memory limit that allows the longest record there can be, unless this one does already.
+    /// Returns the memory limit that allows records of 64 MiB, which is the most that any limit allows. Returns
+    /// `None` if the current limit allows them already.
     pub fn limit_for_longest_record(&self) -> Option<u64> {
         (self.record < LONGEST_RECORD).then_some(8 * (LONGEST_RECORD * self.joins) as u64)
     }
 
-    /// What a Parquet scan may use for pages and long rows that the plan could not foresee. It is the part of the
-    /// long record's share that [`Self::require`] has left, or a sixteenth of a very large limit.
+    /// Returns the memory that a Parquet scan may use for pages and long rows that the plan could not foresee.
+    ///
+    /// That is twice [`Self::written_record`], or a sixteenth of this join's part of the limit if that is more. It
+    /// is less if [`Self::require`] has taken some of the share for a long record.
     pub fn for_unplanned(&self) -> u64 {
         let share = (2 * self.written_record).max(self.memory / 16 / self.joins) as u64;
         share.min(self.most_required.saturating_sub(self.required) + self.written_record as u64)
     }
 
-    /// If one join's part of the limit is this large, [`Self::for_unplanned`] is at least `bytes`.
+    /// Returns how large one join's part of the limit must be for [`Self::for_unplanned`] to be at least `bytes`.
     pub fn memory_for_unplanned(bytes: u64) -> u64 {
         bytes.saturating_mul(if bytes <= 12 * LONGEST_RECORD as u64 { 4 } else { 16 })
     }
 
-    /// Takes `bytes` from the table's share, down to the least that a join can do with.
+    /// Takes `bytes` from the hash table's share, but does not take the last 1 MiB, which a join needs to work.
     pub fn take(&mut self, bytes: usize) {
         self.table = self.table.saturating_sub(bytes).max(self.table.min(MIB));
     }
 
-    /// The size of a chunk of rows up to `longest_row` long, each of which makes a worker hold `growth` times
-    /// its own size.
+    /// Returns the size of the chunks in which to read an input whose rows have up to `longest_row` bytes. `growth`
+    /// is the number of bytes that a worker holds for each byte of input. A higher growth gives smaller chunks.
     pub fn chunk(&self, longest_row: usize, growth: f64) -> usize {
         let wanted = (USUAL_CHUNK as f64 / (growth / 4.0).max(1.0)) as usize;
         let chunk = wanted.max(4 * longest_row).max(256).next_multiple_of(256);
         self.forced_chunk.unwrap_or(chunk.min(self.worker / WORKER_BYTES_PER_CHUNK_BYTE))
     }
 
-    /// The growth that gives a small input small chunks, since touching fresh buffers would take most of its time.
+    /// Returns a `growth` for [`Self::chunk`] that gives small chunks to a small input. With large chunks, such an
+    /// input would spend most of its time on the page faults of new buffers.
     pub fn growth_for_input(&self, bytes: Option<u64>) -> f64 {
         self.growth_for_chunk(bytes.map_or(f64::MAX, |bytes| (bytes / 32).max(LEAST_CHUNK as u64) as f64))
     }
 
-    /// The growth for which [`Self::chunk`] gives `bytes`.
+    /// Returns the `growth` for which [`Self::chunk`] gives `bytes`.
     pub fn growth_for_chunk(&self, bytes: f64) -> f64 {
         4.0 * USUAL_CHUNK as f64 / bytes
     }
 
-    /// How much a worker may hold of each thing that its chunk's size does not bound: rendered pieces,
-    /// gathered answers, output.
+    /// Returns how many bytes a worker may put in each buffer whose size does not follow from the chunk's size.
+    /// Examples are rendered cells, matches that are read back from disk, and output.
     pub fn step(&self) -> usize {
         self.forced_chunk.map_or(self.worker / 8, |chunk| 8 * chunk)
     }
 
-    /// The same shares with fewer threads, if each may have to hold `entry` bytes twice over and `spare` is
-    /// all that is left for that.
+    /// Returns the same shares, with fewer threads if entries are large. Each thread may have to hold two copies of
+    /// an entry of `entry` bytes. If that is more than [`Self::step`], each thread after the first must find room
+    /// for its copies in the `spare` bytes.
     pub fn for_entries_of(&self, entry: usize, spare: usize) -> Self {
         let affordable = if entry <= self.step() { self.threads } else { 1 + spare / (2 * entry) };
         Self { threads: self.threads.min(affordable), ..self.clone() }
     }
 
-    /// What is free for joining partitions, when no input is being read.
+    /// Returns the memory for joining spilled partitions. No input is being read at that time, so this includes the
+    /// share for a long record.
     pub fn for_partitions(&self) -> usize {
         self.table + if self.forced_chunk.is_some() { 0 } else { 3 * self.written_record }
     }
 }
 
-/// What is left for each of the joins that run at once.
+/// Returns the memory that is left for each of the joins that run at once, after the program itself and the buffers
+/// between the joins have had theirs.
 fn usable_per_join(memory: usize, joins: usize) -> usize {
     (memory - PROGRAM).saturating_sub((joins - 1) * RELAY_BYTES) / joins
 }
 
-/// The memory limit when none is given: half of what the machine has free, or the container if that is less.
-/// A run lowers any limit, this one too, to what `ulimit -v` and `ulimit -d` allow.
+/// Returns the memory limit that applies when the user gives none. It is half of the free memory of the machine, or
+/// of the container if that has less.
+///
+/// A run lowers every limit, including this one, to what `ulimit -v` and `ulimit -d` allow.
 pub fn default_memory() -> u64 {
     (free_memory().unwrap_or(0) / 2).max(LEAST_MEMORY)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Returns budgets for limits from 32 MiB to 64 GiB, with various numbers of joins and threads. It leaves out
+    /// those with too little memory for their joins, which [`Budget::new`] reports as a shortfall.
+    fn budgets() -> impl Iterator<Item = Budget> {
+        let limits = [32, 33, 48, 64, 100, 256, 1024, 3072, 65_536].map(|mib: u64| mib << 20);
+        limits
+            .into_iter()
+            .flat_map(|limit| [1, 2, 3, 8].map(|joins| (limit, joins)))
+            .filter(|&(limit, joins)| usable_per_join(limit as usize, joins) >= LEAST_PER_JOIN)
+            .flat_map(|(limit, joins)| [1, 2, 16, 5000].map(|threads| Budget::divide(limit, joins, threads)))
+    }
+
+    /// Returns the limit in bytes that an error tells the user to give.
+    fn named_limit(error: &Error) -> u64 {
+        let message = error.to_string();
+        let (_, limit) = message.split_once("--memory ").expect(&message);
+        limit.trim_end_matches('M').parse::<u64>().expect(&message) << 20
+    }
+
+    #[test]
+    fn the_shares_never_exceed_the_limit() {
+        for Budget { memory, joins, threads, worker, spill_buffers, written_record, table, .. } in budgets() {
+            let one_join = threads * worker + spill_buffers + 3 * written_record + table;
+            let total = PROGRAM + (joins - 1) * RELAY_BYTES + joins * one_join;
+            assert!(total <= memory, "{joins} joins on {threads} threads get {total} of {memory} bytes");
+        }
+    }
+
+    #[test]
+    fn the_limit_that_an_error_names_is_enough() {
+        for mut budget in budgets() {
+            let bytes = budget.most_required + 1;
+            let error = budget.require(bytes, || "a page".to_owned()).unwrap_err().into_error();
+            for threads in [1, budget.threads, 5000] {
+                let mut larger = Budget::divide(named_limit(&error), budget.joins, threads);
+                assert!(larger.require(bytes, String::new).is_ok(), "{error}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_named_limit_also_covers_what_is_expected_later() {
+        let (now, later) = (100 << 20, 900 << 20);
+        let mut budget = Budget::divide(LEAST_MEMORY, 1, 2);
+        budget.reserve(now, || "a window".to_owned());
+        budget.expect(move |_| later);
+        let error = budget.check().unwrap_err().into_error();
+
+        let mut larger = Budget::divide(named_limit(&error), 1, 2);
+        larger.reserve(now, String::new);
+        assert!(larger.check().is_ok(), "{error}");
+        assert!(larger.require(later, String::new).is_ok(), "{error}");
+    }
 }

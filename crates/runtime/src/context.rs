@@ -1,4 +1,4 @@
-//! What every step of one run shares.
+//! The state that all steps of one run share.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -12,18 +12,26 @@ use crate::error::{Result, usage};
 use crate::progress::Progress;
 use crate::resources::{Resources, TestOverrides};
 
+/// The memory, storage and settings that a step of a run works with. Each join of a chain has its own clone.
 #[derive(Clone)]
 pub struct Context<'a> {
+    /// The shares of the memory limit.
     pub budget: Budget,
+    /// The connections to remote storage, such as HDFS and S3.
     pub stores: Stores,
-    /// Some join of the run has gone reduce-side.
+    /// Whether any join of the run has used the reduce-side strategy. All clones share this flag.
     pub reduced: Arc<AtomicBool>,
+    /// The place for spill files.
     pub temp: Arc<TempSpace>,
+    /// Where the steps report their progress, and learn that the run was cancelled.
     pub progress: &'a Progress,
+    /// The random seed from which `hasher` was made.
     pub seed: u64,
+    /// The hash function for keys.
     pub hasher: Hasher,
-    /// Malformed rows are set aside.
+    /// Whether a malformed row is set aside. If not, it stops the run with an error.
     pub lenient: bool,
+    /// The sizes that a test has fixed.
     pub overrides: TestOverrides,
 }
 

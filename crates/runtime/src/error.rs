@@ -1,4 +1,4 @@
-//! Why a join did not finish.
+//! The errors of a join: the ones that users see, and the ones that pass between its steps.
 
 use keyjoin_kernel::Fault;
 
@@ -7,7 +7,7 @@ use crate::side::Side;
 /// Why a join did not finish. Each message names the place, the cause and, if there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// An input holds something that cannot be read or written.
+    /// An input holds data that cannot be read, or cannot be written in the output's format.
     #[error("{0}")]
     Data(String),
     /// Reading or writing failed.
@@ -25,13 +25,13 @@ pub enum Error {
     /// The cluster could not be reached, or could not run the job.
     #[error("{0}")]
     Cluster(String),
-    /// A mapper or a reducer has returned this.
+    /// The user's mapper or reducer has returned this error.
     #[error(transparent)]
     Custom(Box<dyn std::error::Error + Send + Sync>),
     /// [`Progress::cancel`](crate::progress::Progress::cancel) was called.
     #[error("the join was cancelled")]
     Cancelled,
-    /// Whoever read the output stream closed it.
+    /// The program that was reading the output stream has closed it.
     #[error("the output was closed by its reader, so no check was finished and no side file was committed")]
     OutputClosed,
 }
@@ -49,18 +49,22 @@ impl From<keyjoin_storage::StorageError> for Error {
 /// Why a step of a join stopped.
 #[derive(Debug)]
 pub enum StepError {
+    /// The join has failed with an error that the user should see.
     Failed(Error),
-    /// A record is at fault. The scan that it came from turns this into an error with its file and line.
+    /// A record is malformed. The scan that read the record turns this into an error that names the file and the
+    /// line.
     Fault(Fault),
-    /// An earlier chunk has failed, and its error is the one to report.
+    /// The step gave up because an earlier job of its thread pool has stopped the pool. The result of that job is
+    /// the one to report.
     Overtaken,
-    /// A record of this side's JSON has a member that its sample lacked, and that makes the plan wrong. The run
-    /// recovers by learning all the names and planning again.
+    /// A JSON record on this side has a member that was not in the sample, and so the plan is wrong. The run
+    /// recovers by reading all the member names and planning again.
     LateName(Side),
 }
 
 impl StepError {
-    /// The error that the user sees.
+    /// Returns the error that the user sees. Panics on any variant but `Failed`, because the engine handles those
+    /// itself.
     pub fn into_error(self) -> Error {
         match self {
             Self::Failed(error) => error,
@@ -81,12 +85,15 @@ impl From<Fault> for StepError {
     }
 }
 
+/// The result of a step of a join.
 pub type Result<T, E = StepError> = std::result::Result<T, E>;
 
+/// Fails with [`Error::Usage`], which means that the options are wrong.
 pub fn usage<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::Usage(message.into()).into())
 }
 
+/// Fails with [`Error::Data`], which means that an input is wrong.
 pub fn bad_data<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::Data(message.into()).into())
 }

@@ -1,5 +1,5 @@
-//! What every part of a run shares: its memory budget, its threads, its progress, and its errors and messages.
-//! Nothing here knows of file formats or of how rows are matched.
+//! What all parts of a run share: the memory budget, the threads, the progress, and the errors and messages. This
+//! crate knows nothing about file formats or about how rows are matched.
 
 pub mod budget;
 pub mod context;

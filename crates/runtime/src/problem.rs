@@ -1,4 +1,4 @@
-//! What can be wrong with a record, in words.
+//! The messages for what can be wrong with a record.
 
 use keyjoin_kernel::key::{FIXED_PLACES, OrdinalKind};
 use keyjoin_kernel::{MAX_COLUMNS, MAX_DEPTH, Problem};
@@ -6,7 +6,7 @@ use keyjoin_kernel::{MAX_COLUMNS, MAX_DEPTH, Problem};
 use crate::error::{Error, StepError};
 use crate::words::{counted, grouped, quoted};
 
-/// What is wrong with a record in text of some encoding.
+/// Describes a problem for the user. `encoding` is the name of the input's text encoding, such as `UTF-8`.
 pub fn describe(problem: &Problem, encoding: &str) -> String {
     match problem {
         Problem::Ragged { cells, width } => {
@@ -71,14 +71,16 @@ pub fn describe(problem: &Problem, encoding: &str) -> String {
     }
 }
 
-/// Wraps a message about a problem in the right kind of error. Times with and without a zone are both valid data,
-/// and it is the command that must say how they compare.
+/// Wraps the `message` about a problem in the right kind of error. Most problems are errors in the data. A mix of
+/// times with and without a zone is a usage error, because both are valid and the options must say how they
+/// compare.
 pub fn error(problem: &Problem, message: String) -> StepError {
     if matches!(problem, Problem::ZoneMismatch { .. }) { Error::Usage(message) } else { Error::Data(message) }
         .into()
 }
 
-/// The error for a problem at some `place` in an input that is not text.
+/// Returns the error for a problem in an input that is not text, and so has no line numbers. `place` says where the
+/// problem is.
 pub fn error_at(place: &str, problem: &Problem) -> StepError {
     error(problem, format!("{place}: {}", describe(problem, "UTF-8")))
 }

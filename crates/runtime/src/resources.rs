@@ -7,9 +7,9 @@ use std::path::PathBuf;
 pub struct Resources {
     /// The memory limit in bytes.
     pub memory: Option<u64>,
-    /// The most threads.
+    /// The largest number of worker threads.
     pub threads: Option<usize>,
-    /// How many joins share that memory.
+    /// The number of joins that run at once and share the memory.
     pub joins_at_once: usize,
     /// The directory for spill files.
     pub temp_dir: Option<PathBuf>,
@@ -17,7 +17,7 @@ pub struct Resources {
     pub overrides: TestOverrides,
 }
 
-/// Lets a test reach with small inputs the code that otherwise only large inputs reach.
+/// Sizes that a test can fix, so that small inputs reach the code that otherwise only large inputs reach.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct TestOverrides {
     /// The size of a chunk of input, and of a block of a spill file.
@@ -28,6 +28,6 @@ pub struct TestOverrides {
     pub sample_bytes: Option<usize>,
     /// The size at which a part of an output directory is closed.
     pub part_bytes: Option<u64>,
-    /// All keys have the same hash.
+    /// Whether all keys get the same hash, so that every lookup meets collisions.
     pub constant_hash: bool,
 }

@@ -2,7 +2,7 @@
 
 pub use keyjoin_storage::printable;
 
-/// Text from the data or the command, in quotes, safe to print and cut to a readable length.
+/// Puts text from the data or the command line in quotes, makes it safe to print, and cuts it to 60 characters.
 pub fn quoted(text: &str) -> String {
     const LONGEST: usize = 60;
     match text.char_indices().nth(LONGEST) {
@@ -11,7 +11,7 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-/// The first of some names, in quotes, and how many more there are.
+/// Lists the first 30 names in quotes, and says how many more there are.
 pub fn listed<T: AsRef<str>>(names: &[T]) -> String {
     const MOST: usize = 30;
     let shown: Vec<String> = names.iter().take(MOST).map(|name| quoted(name.as_ref())).collect();
@@ -22,7 +22,7 @@ pub fn listed<T: AsRef<str>>(names: &[T]) -> String {
     }
 }
 
-/// A number with commas between its thousands.
+/// Writes a number with commas between its thousands, as in "1,234,567".
 pub fn grouped(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
@@ -30,12 +30,12 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
-/// A number of things, such as "1 row" or "2,000 rows".
+/// Writes a number of things, such as "1 row" or "2,000 rows".
 pub fn counted(number: u64, thing: &str) -> String {
     format!("{} {thing}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
-/// A size in the largest unit that leaves at least 1.
+/// Writes a size in the largest unit of which it has at least one, as in "1.5 MiB".
 pub fn size(bytes: u64) -> String {
     match (bytes.max(1).ilog2() / 10).min(4) {
         0 => counted(bytes, "byte"),
@@ -46,7 +46,7 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// A percentage that is 0% or 100% only if it is exactly that.
+/// Writes `part` as a percentage of `whole`. Rounding never gives 0% or 100%: those appear only when exact.
 pub fn share(part: u64, whole: u64) -> String {
     match (u128::from(part) * 1000).checked_div(whole.into()) {
         _ if part == 0 => "0%".to_owned(),
@@ -56,17 +56,17 @@ pub fn share(part: u64, whole: u64) -> String {
     }
 }
 
-/// A key of one or more parts, each in quotes.
+/// Writes a key with each of its parts in quotes, as in `"a"` or `("a", "b")`.
 pub fn quoted_key(parts: &[String]) -> String {
     if let [only] = parts { quoted(only) } else { format!("({})", listed(parts)) }
 }
 
-/// The option that allows at least this much memory.
+/// Returns the `--memory` option that allows at least `bytes`.
 pub fn memory_option(bytes: u64) -> String {
     format!("--memory {}M", bytes.div_ceil(1 << 20))
 }
 
-/// A delimiter by its name.
+/// Names a delimiter, as in `tab` or `','`.
 pub fn delimiter(byte: u8) -> String {
     match byte {
         b'\t' => "tab".to_owned(),
@@ -75,7 +75,7 @@ pub fn delimiter(byte: u8) -> String {
     }
 }
 
-/// A word as a POSIX shell takes it literally.
+/// Quotes a word, if that is needed for a POSIX shell to take it literally.
 pub fn shell_word(word: &str) -> String {
     let is_safe = word.chars().all(|character| character.is_alphanumeric() || "_=.,-%/".contains(character));
     printable(&if is_safe { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) })

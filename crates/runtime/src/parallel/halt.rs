@@ -10,7 +10,7 @@ use crate::error::{Result, StepError};
 /// reported is always the first in the input, and all the output before it has been written.
 pub(super) struct Halt {
     at: AtomicU64,
-    /// That job's number, and its result.
+    /// The number of that job, and its result.
     earliest: Mutex<Option<(u64, Result<()>)>>,
 }
 
@@ -24,7 +24,7 @@ impl Halt {
         if self.at.load(Relaxed) <= job { Err(StepError::Overtaken) } else { Ok(()) }
     }
 
-    /// Stops the pool at a job, with the result that the pool is to have.
+    /// Stops the pool at `job`. If no earlier job stops it too, the pool returns `result`.
     pub fn stop_at(&self, job: u64, result: Result<()>) {
         let mut earliest = locked(&self.earliest);
         self.at.fetch_min(job, Relaxed);
@@ -34,12 +34,13 @@ impl Halt {
         }
     }
 
+    /// Returns the result of the earliest job that stopped the pool, or success if none did.
     pub fn into_result(self) -> Result<()> {
         unlocked(self.earliest).map_or(Ok(()), |(_, result)| result)
     }
 }
 
-/// A job's place in line at a [`Sequencer`](super::Sequencer). A thread only ever waits for lower numbers, so
+/// A job's number in the queue of a [`Sequencer`](super::Sequencer). A thread waits only for lower numbers, so
 /// sequencers cannot deadlock.
 #[derive(Clone, Copy)]
 pub struct Ticket<'a> {
@@ -53,13 +54,14 @@ impl<'a> Ticket<'a> {
         Self { number: job, job, halt }
     }
 
-    /// Returns the same job's place in another line. A job that yields several batches needs a number for each.
+    /// Returns a ticket for the same job with another number, for use at another sequencer. For example, a job that
+    /// yields several batches needs a number for each batch.
     pub fn renumbered(self, number: u64) -> Self {
         Self { number, ..self }
     }
 
-    /// Ends the pool's work at this job, without an error. Later jobs are abandoned, and their errors ignored.
-    /// The job must return what this returns.
+    /// Stops the pool at this job, without an error. Later jobs are abandoned, and their errors are ignored. The
+    /// job must return the result of this call.
     pub fn end_pool(self) -> Result<()> {
         self.halt.stop_at(self.job, Ok(()));
         self.check()

@@ -1,4 +1,4 @@
-//! Threads that work in parallel on numbered jobs, and yet give the result and the error that one thread would.
+//! Runs numbered jobs on several threads, with the same result and the same error as on one thread.
 
 mod halt;
 mod lock;

@@ -6,7 +6,7 @@ use super::halt::{Halt, Ticket};
 use super::lock::{locked, spin};
 use crate::error::{Result, StepError};
 
-/// Stops the other threads if its own thread panics.
+/// A guard that stops the pool's other threads if the thread that holds it panics.
 struct HaltOnPanic<'a>(&'a Halt);
 
 impl Drop for HaltOnPanic<'_> {
@@ -31,7 +31,8 @@ pub fn share<State: Default + Send, Job>(
         let _guard = HaltOnPanic(&halt);
         let mut state = State::default();
         loop {
-            // Taking a job can mean decompressing it, so the next thread should start as soon as the lock is free.
+            // Taking a job can include decompressing it, which only one thread does at a time. Spinning lets the
+            // next thread start as soon as the lock is free.
             let mut queue = spin(|| queue.try_lock().ok()).unwrap_or_else(|| locked(&queue));
             let number = queue.0;
             queue.0 += 1;
@@ -49,7 +50,7 @@ pub fn share<State: Default + Send, Job>(
         }
     };
     let states = std::thread::scope(|scope| {
-        // If the system refuses a thread, the others do its share.
+        // If the system refuses to start a thread, the other threads do its work.
         let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, worker).ok();
         let others: Vec<_> = (1..threads).map_while(spawn).collect();
         let own = worker();
@@ -61,7 +62,7 @@ pub fn share<State: Default + Send, Job>(
     halt.into_result().map(|()| states)
 }
 
-/// Like [`share`], for jobs that are known beforehand and need no tickets.
+/// Works like [`share`], for jobs that come from an iterator and need no tickets.
 pub fn for_each<State: Default + Send, Job>(
     threads: usize,
     mut jobs: impl Iterator<Item = Job> + Send,
@@ -76,7 +77,7 @@ mod tests {
     use super::*;
     use crate::error::usage;
 
-    /// Runs 200 jobs that each append their number in turn, after `before` has let them.
+    /// Runs 200 jobs. Each calls `before` and, if that succeeds, appends its number to a list in its turn.
     fn in_order(before: impl Fn(u64, Ticket) -> Result<()> + Sync) -> (Result<()>, Vec<u64>) {
         let (done, mut jobs) = (Sequencer::new(Vec::new()), 0..200);
         let work = |(): &mut (), job, ticket: Ticket| {

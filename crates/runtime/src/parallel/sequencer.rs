@@ -12,13 +12,13 @@ use crate::error::{Result, StepError};
 /// How often a sleeping thread checks whether a failure means that its turn will never come.
 const FAILURE_POLL: Duration = Duration::from_millis(20);
 
-/// A value that is handed to the holders of the numbers 0, 1, 2… one after another. Every number must take its
-/// turn, even if it has nothing to do.
+/// Gives threads access to a value one at a time, in the order of their numbers: 0, 1, 2 and so on. Every number
+/// must take its turn, even if it has nothing to do, or the later numbers wait for ever.
 #[derive(Default)]
 pub struct Sequencer<T> {
     value: Mutex<T>,
     serving: AtomicU64,
-    /// Some number will never take its turn.
+    /// Whether a step has failed, so that its number will never pass the turn on.
     abandoned: AtomicBool,
     sleepers: Mutex<usize>,
     moved: Condvar,
@@ -52,13 +52,13 @@ impl<T> Sequencer<T> {
         unlocked(self.value)
     }
 
-    /// Waits for a job's turn. Fails if an earlier job of its pool has failed.
+    /// Waits for the turn of the ticket's number. Fails if an earlier job of the same pool has failed.
     pub fn wait(&self, ticket: Ticket) -> Result<Turn<'_, T>> {
         self.wait_for(ticket.number, || ticket.check())
     }
 
-    /// Runs `prepare` at once, and then `finish` in the turn of `number`. This is for numbers that are not those
-    /// of a pool's jobs, such as the blocks of an output.
+    /// Runs `prepare` immediately, and then runs `finish` in the turn of `number`. Use this when the numbers do not
+    /// belong to a pool's jobs, for example when they count the blocks of an output.
     pub fn run<Prepared>(
         &self,
         number: u64,
@@ -66,7 +66,7 @@ impl<T> Sequencer<T> {
         finish: impl FnOnce(&mut T, Prepared) -> Result<()>,
     ) -> Result<()> {
         let guard = AbandonOnDrop(&self.abandoned);
-        // A failure waits for its turn too, so that everything before it is finished.
+        // If `prepare` fails, its error also waits for the turn, so that all earlier steps finish first.
         let prepared = prepare();
         let check =
             || if self.abandoned.load(Ordering::Relaxed) { Err(StepError::Overtaken) } else { Ok(()) };
@@ -92,7 +92,7 @@ impl<T> Sequencer<T> {
 }
 
 impl<T> Turn<'_, T> {
-    /// Ends this turn, and lets the next number through.
+    /// Ends this turn, and starts the turn of the next number.
     pub fn pass(self) {
         let Self { sequencer, value } = self;
         drop(value);
