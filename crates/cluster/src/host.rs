@@ -1,4 +1,4 @@
-//! What keyjoin asks of an engine that runs its tasks.
+//! The interface to a host, which is a system such as Spark that runs keyjoin's tasks.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -6,22 +6,25 @@ use std::path::PathBuf;
 use keyjoin_runtime::error::Error;
 use keyjoin_runtime::progress::Progress;
 
-/// Some tasks to run, each any number of times. To the host, tasks, blocks and manifests are opaque.
+/// A set of tasks that the host runs together. It may run each task any number of times. The host only passes
+/// tasks, blocks and reports on, and does not need to understand them.
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Round {
     /// Files that the tasks of this and later rounds must find in one directory, under the same names.
     pub files: Vec<PathBuf>,
-    /// Tasks that may emit blocks, each for one of `reduces`. Without any of those, blocks are dropped.
+    /// The map tasks. Each may send blocks of rows to the tasks in `reduces`. If there are no reduce tasks, the
+    /// host drops the blocks.
     pub maps: Vec<String>,
-    /// Tasks that each get all the blocks for their index, from one attempt at each map task, in any order.
+    /// The reduce tasks. Each gets all the blocks that were sent to its index, in any order. The blocks from one
+    /// map task must all come from the same attempt at it.
     pub reduces: Vec<String>,
 }
 
-/// An engine that schedules tasks, retries them and shuffles their blocks. It runs each as an
-/// [`Assignment`](super::Assignment), or through [`serve_task`](super::serve_task).
+/// A system that schedules tasks, retries them and shuffles their blocks. It runs each task either in its own
+/// process through [`serve_task`](crate::serve_task), or directly as an [`Assignment`](crate::Assignment).
 pub trait Host {
-    /// Starts, and returns how many tasks it can run at once. Each needs `memory` bytes, `threads` cores and
-    /// the variables of `environment`, which may be secret.
+    /// Starts the host, and returns how many tasks it can run at once. Each task needs `memory` bytes, `threads`
+    /// cores and the variables in `environment`, which may hold secrets.
     fn start(
         &mut self,
         memory: u64,
@@ -30,7 +33,8 @@ pub trait Host {
         progress: &Progress,
     ) -> Result<usize, Error>;
 
-    /// Runs a round, and tells `listen` of at least one manifest of each task, until that breaks off.
+    /// Runs a round, and calls `listen` with at least one report for each task. Stops early if `listen` returns
+    /// `Break`.
     fn run(
         &mut self,
         round: &Round,
@@ -38,6 +42,6 @@ pub trait Host {
         progress: &Progress,
     ) -> Result<(), Error>;
 
-    /// Ends whatever still runs.
+    /// Stops the host and any tasks that are still running.
     fn stop(&mut self);
 }

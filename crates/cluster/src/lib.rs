@@ -1,15 +1,17 @@
-//! A join on a cluster. A *host*, such as Spark, schedules, retries and shuffles; keyjoin does the rest.
+//! Runs a join on a cluster. A *host*, such as Spark, schedules tasks, retries them and shuffles their rows.
+//! keyjoin does the rest.
 //!
 //! ```text
-//! coordinator ──rounds of tasks──▶ host ──▶ task: read a split, then probe and write, or deal out blocks
+//! coordinator ──rounds of tasks──▶ host ──▶ task: read a split, then probe and write, or shuffle its rows
 //!      ▲                            │  └──▶ task: join one partition's blocks, and write
-//!      └───────── manifests ────────┘
+//!      └─────── task reports ───────┘
 //! ```
 //!
-//! A task writes files that nobody sees, and names them in its manifest. The coordinator takes one manifest for
-//! each task and commits just those files, so it does not matter how often a task is run.
+//! A task writes hidden files, and lists them in its report. The coordinator accepts one report for each task and
+//! commits only the files in those reports, so it does not matter how often a task is run.
 
 mod coordinator;
+mod error;
 mod host;
 mod marks;
 mod private_folder;
@@ -34,7 +36,7 @@ pub fn run(cluster: &Cluster, options: &Options, progress: &Progress) -> Result<
     run_on(&mut Spark::find(cluster)?, options, progress)
 }
 
-/// Says what a join on a cluster would do, without starting the cluster.
+/// Describes what a join on a cluster would do, without starting the cluster.
 pub fn explain(cluster: &Cluster, options: &Options, progress: &Progress) -> Result<String, Error> {
     coordinator::explain(cluster, options, progress).map_err(StepError::into_error)
 }

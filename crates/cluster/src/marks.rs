@@ -1,4 +1,4 @@
-//! A table's marks on their way from a task to the coordinator.
+//! Carries a hash table's marks from a task to the coordinator. The marks record which right rows have matched.
 
 use std::io::{Cursor, Read};
 
@@ -8,16 +8,18 @@ use keyjoin_runtime::error::Error;
 use keyjoin_storage::read::Codec;
 use keyjoin_storage::write::Compression;
 
-use super::protocol::broken;
+use crate::error::cluster_error;
 
-/// They are compressed, being mostly zeros or mostly ones, and in base 64.
+/// The marks of one table, as Zstandard in base 64. They compress well, because they are usually mostly zeros or
+/// mostly ones.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
-pub(super) struct Marks(String);
+pub(super) struct EncodedMarks(String);
 
-impl Marks {
+impl EncodedMarks {
     pub fn pack(marks: &[u8]) -> Result<Self, Error> {
-        let packed =
-            Compression::Zstd.compress(marks).map_err(|error| broken("send a table's marks", error))?;
+        let packed = Compression::Zstd
+            .compress(marks)
+            .map_err(|error| cluster_error("send a table's marks", error))?;
         Ok(Self(BASE64_STANDARD.encode(packed)))
     }
 
@@ -27,6 +29,6 @@ impl Marks {
             Codec::Zstd.decoder(Box::new(packed), u64::MAX)?.read_to_end(&mut marks)?;
             Ok(table.import_marks(&marks).ok_or("its table differs from the coordinator's")?)
         };
-        add().map_err(|error| broken("count a task's matches", error))
+        add().map_err(|error| cluster_error("count a task's matches", error))
     }
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 use keyjoin_runtime::error::Error;
 use tempfile::TempDir;
 
-use crate::protocol::broken;
+use crate::error::cluster_error;
 
-/// A temporary directory that only the user can enter, since it may hold their data.
+/// Creates a temporary directory that only the user can enter, because it may hold the user's data.
 pub(crate) fn private_folder(within: &Path) -> Result<TempDir, Error> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -15,5 +15,5 @@ pub(crate) fn private_folder(within: &Path) -> Result<TempDir, Error> {
     builder
         .prefix("keyjoin-")
         .tempdir_in(within)
-        .map_err(|error| broken(&format!("write in {}", within.display()), error))
+        .map_err(|error| cluster_error(&format!("write in {}", within.display()), error))
 }

@@ -1,4 +1,5 @@
-//! What the coordinator and its tasks tell each other, as JSON. Both are the same build.
+//! The messages between the coordinator and its tasks. They are sent as JSON. Both ends are the same version of
+//! keyjoin, so the format need not be stable.
 
 use std::ops::Range;
 
@@ -16,15 +17,16 @@ use keyjoin_storage::read::{Bundle, PinnedPart};
 use keyjoin_storage::write::{PendingPart, Workspace};
 use serde::{Deserialize, Serialize};
 
-use super::marks::Marks;
+use super::marks::EncodedMarks;
 
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// What all the tasks of a round share. Each opens the inputs and plans the join again, which gives the same plan.
+/// The configuration that all tasks of a round share. The plan is not sent: each task opens the inputs and plans
+/// the join again, and gets the same plan as the coordinator.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Job {
+pub(super) struct JobConfig {
     pub options: Options,
-    /// Which of the run's joins this is.
+    /// The index of this join in the run's chain.
     pub join: usize,
     pub seed: u64,
     pub stores: StoreOptions,
@@ -32,16 +34,17 @@ pub(super) struct Job {
     pub remote_bytes: u64,
     pub workspace: Workspace,
     pub formats: OutputFormats,
-    /// The run's inputs, and after them the rows that the join before has handed on, if there is one.
-    pub inputs: Vec<Recipe>,
+    /// The run's inputs. For any join but the first, one more entry describes the rows that the previous join
+    /// wrote.
+    pub inputs: Vec<InputDescription>,
     pub ordinal_kind: Option<OrdinalKind>,
-    /// The key of the right's first row, if that may be a header.
+    /// The key of the right input's first row, if that row may be a header.
     pub right_first_key: Option<Vec<u8>>,
-    pub deal: Deal,
+    pub shuffle: ShufflePlan,
 }
 
-impl Job {
-    /// The index in `inputs` of one side of this join.
+impl JobConfig {
+    /// Returns the index in `inputs` of one side of this join.
     pub fn input_of(&self, side: Side) -> usize {
         match side {
             Side::Left if self.join == 0 => 0,
@@ -51,34 +54,39 @@ impl Job {
     }
 }
 
-/// The hash that chooses each row's reduce task. It is the same on every run, so that the tasks' samples of keys,
-/// and with them the hints, are too. Tables still use the run's random hash, so no input can make them slow.
+/// Returns the hash function that chooses each row's reduce task.
+///
+/// It has a fixed seed, so that the tasks' samples of keys, and the hints that come from them, are the same on
+/// every run. Hash tables still use the run's random seed, so no input can be crafted to make them slow.
 pub(super) fn shuffle_hasher(context: &Context) -> Hasher {
     if context.overrides.constant_hash { context.hasher } else { Hasher::new(0) }
 }
 
-/// How to open an input.
+/// What a task needs to open an input in the same way as the coordinator.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Recipe {
+pub(super) struct InputDescription {
     pub name: String,
-    /// All its parts in a shipped file of this name, or else its telling parts where they are stored.
+    /// If the input was shipped, the list of its files and the name of the shipped file that holds them all.
     pub shipped: Option<(Bundle, String)>,
-    pub telling: Vec<PinnedPart>,
+    /// Otherwise, the files that opening the input looks at, in the place where they are stored.
+    pub sampled_parts: Vec<PinnedPart>,
     pub findings: LearntFacts,
 }
 
-/// Which reduce task a row goes to.
+/// Says which reduce task each row goes to.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Deal {
-    /// The first so many take keys by their hashes.
-    pub hashed: usize,
-    /// Each of these has the next tasks to itself.
+pub(super) struct ShufflePlan {
+    /// The number of reduce tasks that get rows by the hash of their key. These tasks come first.
+    pub hashed_tasks: usize,
+    /// The hot keys. Each has its own range of the reduce tasks that follow.
     pub hot: Vec<HotKey>,
-    /// The shipped file of a filter of the left's keys. A right row that fails it goes nowhere.
+    /// The name of a shipped file that holds a filter of the left input's keys. A right row whose key is not in the
+    /// filter cannot match, and is not sent.
     pub filter: Option<String>,
 }
 
-/// A key whose rows on one side are spread over some tasks, all of which get its rows on the other.
+/// A key with too many rows for one reduce task. Its rows on the `spread` side are divided among the `tasks`, and
+/// its rows on the other side are copied to each of them.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct HotKey {
     pub key: Vec<u8>,
@@ -86,104 +94,111 @@ pub(super) struct HotKey {
     pub tasks: Range<usize>,
 }
 
-impl Deal {
+impl ShufflePlan {
     pub fn tasks(&self) -> usize {
-        self.hot.last().map_or(self.hashed, |hot| hot.tasks.end)
+        self.hot.last().map_or(self.hashed_tasks, |hot| hot.tasks.end)
     }
 }
 
+/// One task, as the host hands it to a node.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Task {
+pub(super) struct TaskDescription {
     pub version: String,
-    /// The name of its job's file.
+    /// The name of the shipped file that holds the [`JobConfig`].
     pub job: String,
-    /// Its place in its round, and how many tasks that has.
+    /// The task's index in its round, and the number of tasks in that round.
     pub index: usize,
-    pub of: usize,
-    pub work: Work,
-    /// None for a reduce task.
-    pub split: Option<Split>,
+    pub task_count: usize,
+    pub kind: TaskKind,
+    /// The split that a map task reads. A reduce task has none.
+    pub split: Option<TaskSplit>,
 }
 
+/// The split of a map task, in a form that the task can open.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Split {
-    /// The index of its input in the job.
+pub(super) struct TaskSplit {
+    /// The index of the split's input in [`JobConfig::inputs`].
     pub input: usize,
-    /// Some of the parts that the recipe gives, followed by `more`.
+    /// The files to read. The range indexes a list of the files that the [`InputDescription`] gives, followed by
+    /// `extra_parts`.
     pub parts: Range<usize>,
-    pub more: Vec<PinnedPart>,
-    pub stretch: Option<ByteRange>,
+    pub extra_parts: Vec<PinnedPart>,
+    pub byte_range: Option<ByteRange>,
 }
 
-/// The name of the part that a task writes; none if its rows are for a later join.
+/// The file name of the output part that a task writes. It is `None` if the rows are for a later join.
 pub(super) type PartName = Option<String>;
 
+/// What a task does. `Reduce` and `CountRepeats` are reduce tasks, and the others are map tasks.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Work {
+pub(super) enum TaskKind {
     /// Find where the split's records start and end.
-    Measure,
-    /// List the names in its JSON.
-    Survey,
-    /// Find these keys in it.
-    Locate(Vec<Vec<u8>>),
-    /// Join it with all of the right side.
+    FindBoundaries,
+    /// List the member names in a split of a JSON input.
+    ListNames,
+    /// Find the lines of the split that have these keys.
+    LocateKeys(Vec<Vec<u8>>),
+    /// Join the split with the whole right input.
     Probe(PartName),
-    /// Send its rows to the reduce tasks.
-    Deal,
-    /// Send its keys alone.
-    DealKeys,
-    /// Join the rows of the partition of this index.
+    /// Send the split's rows to the reduce tasks.
+    ShuffleRows,
+    /// Send only the split's keys to the reduce tasks.
+    ShuffleKeys,
+    /// Join the rows of the partition with this index.
     Reduce(usize, PartName),
-    /// Count the keys that repeat in a partition of one side's.
+    /// Count the keys that repeat in one partition of this side's keys.
     CountRepeats(Side),
 }
 
-/// What one attempt at a task has done.
+/// What one attempt at a task tells the coordinator when it ends.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Manifest {
+pub(super) struct TaskReport {
     pub job: String,
     pub index: usize,
     pub seconds: f64,
-    pub reach: RangeEnds,
-    pub result: Result<Done, Failure>,
+    pub range_ends: RangeEnds,
+    pub result: Result<TaskOutput, TaskFailure>,
 }
 
+/// The results of a task that has succeeded. Each kind of task fills in only some of the fields.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Done {
+pub(super) struct TaskOutput {
     pub stats: JoinStats,
-    pub part: Option<Written>,
-    /// Its files of unmatched left and right rows, and of rejects, if they hold any.
+    pub part: Option<WrittenPart>,
+    /// The task's files of unmatched left and right rows, and its file of malformed rows. An empty file is `None`.
     pub unmatched: [Option<PinnedPart>; 2],
     pub rejects: Option<PinnedPart>,
-    pub marks: Marks,
+    pub marks: EncodedMarks,
     pub names: Vec<String>,
     pub places: Vec<KeyPlaces>,
     pub ordinal_kind: Option<OrdinalKind>,
-    /// The left and right rows that it has sent or, as a reduce task, received.
+    /// The numbers of left and right rows that a map task has sent, or that a reduce task has received.
     pub shuffled_rows: [u64; 2],
     pub sent_bytes: u64,
-    /// How many left and right rows of each hot key it has read.
+    /// For each hot key, the numbers of left and right rows that a map task has read.
     pub hot_rows: Vec<[u64; 2]>,
     pub spilled_bytes: u64,
 }
 
+/// A task's file of joined rows.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Written {
+pub(super) enum WrittenPart {
     Final(PendingPart),
     ForNextJoin(PinnedPart),
 }
 
-/// A failure that another attempt would repeat. It may come of a wrong guess at where a stretch starts.
+/// A failure that another attempt at the same task would repeat, so the host must not retry it. The coordinator
+/// decides what to do, because the cause may be a wrong guess at where the split's first record starts.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Failure {
+pub(super) enum TaskFailure {
     Data(String),
     Usage(String),
     Memory(String),
     LateName(Side),
 }
 
-impl TryFrom<StepError> for Failure {
-    /// One that is worth another attempt.
+impl TryFrom<StepError> for TaskFailure {
+    /// Any other error, which another attempt may not repeat.
     type Error = Error;
 
     fn try_from(stop: StepError) -> Result<Self, Error> {
@@ -197,18 +212,13 @@ impl TryFrom<StepError> for Failure {
     }
 }
 
-impl From<Failure> for StepError {
-    fn from(failure: Failure) -> Self {
+impl From<TaskFailure> for StepError {
+    fn from(failure: TaskFailure) -> Self {
         match failure {
-            Failure::LateName(side) => Self::LateName(side),
-            Failure::Data(message) => Error::Data(message).into(),
-            Failure::Usage(message) => Error::Usage(message).into(),
-            Failure::Memory(message) => Error::Memory(message).into(),
+            TaskFailure::LateName(side) => Self::LateName(side),
+            TaskFailure::Data(message) => Error::Data(message).into(),
+            TaskFailure::Usage(message) => Error::Usage(message).into(),
+            TaskFailure::Memory(message) => Error::Memory(message).into(),
         }
     }
-}
-
-/// The error for a failure of the cluster's own plumbing.
-pub(super) fn broken(doing: &str, cause: impl std::fmt::Display) -> Error {
-    Error::Cluster(format!("cannot {doing}: {}", keyjoin_runtime::words::printable(&cause.to_string())))
 }

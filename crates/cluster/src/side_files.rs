@@ -1,4 +1,5 @@
-//! A task's pieces of the side files, each of which is one file and so can only be written by the coordinator.
+//! A task's pieces of the side files, which hold unmatched and malformed rows. Each side file is a single file, so
+//! only the coordinator can write it. The tasks write their rows to temporary files, which the coordinator copies.
 
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Mutex;
@@ -32,11 +33,12 @@ impl TaskRejects {
     }
 }
 
-/// Unmatched rows: runs of them, each after its length.
-pub(super) struct SplicedRows(Mutex<(Output, u64)>);
+/// A task's temporary file of unmatched rows, with the bytes of rows written so far. The file is a series of
+/// batches of rows, each of which follows its length as a little-endian `u64`.
+pub(super) struct UnmatchedRowsFile(Mutex<(Output, u64)>);
 
-impl SplicedRows {
-    /// The file, if it has any rows.
+impl UnmatchedRowsFile {
+    /// Keeps the file for the coordinator, if it has any rows.
     pub fn keep(self) -> Result<Option<PinnedPart>> {
         let (output, written) = unlocked(self.0);
         Ok((written > 0).then(|| output.keep()).transpose()?)
@@ -47,7 +49,7 @@ impl SplicedRows {
     }
 }
 
-impl Sink for SplicedRows {
+impl Sink for UnmatchedRowsFile {
     fn write(&self, rows: &[&[u8]], turn: SinkTurn) -> Result<()> {
         let ((output, written), len) =
             (&mut *locked(&self.0), rows.iter().map(|slice| slice.len() as u64).sum::<u64>());
@@ -63,7 +65,7 @@ impl Sink for SplicedRows {
     }
 }
 
-/// Hands the rows in a file of unmatched rows to their real sink.
+/// Copies the rows of a task's [`UnmatchedRowsFile`] to the sink of the real side file.
 pub(super) fn replay(part: &Part, sink: &dyn Sink, context: &Context) -> Result<()> {
     let (mut stream, mut rows) =
         (BufReader::new(part.open(&context.progress.bytes)?.into_stream()), Vec::new());

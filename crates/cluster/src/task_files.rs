@@ -1,4 +1,4 @@
-//! The files that one process writes for a join. Nobody sees them unless the coordinator commits them.
+//! The files that one process writes for a join. They stay hidden unless the coordinator commits them.
 
 use keyjoin_engine::join::{JoinOutputs, JoinStats};
 use keyjoin_engine::plan::JoinPlan;
@@ -7,14 +7,14 @@ use keyjoin_runtime::context::Context;
 use keyjoin_runtime::error::Result;
 use keyjoin_storage::write::Workspace;
 
-use super::protocol::{Done, PartName, Written};
-use super::side_files::{SplicedRows, TaskRejects};
+use super::protocol::{PartName, TaskOutput, WrittenPart};
+use super::side_files::{TaskRejects, UnmatchedRowsFile};
 
 pub(super) struct TaskFiles {
     main: Box<dyn Sink>,
-    /// The rows are a part of the run's output, and not the input of a later join.
+    /// Whether `main` is a part of the run's output. If not, it is input for the next join of a chain.
     is_final: bool,
-    unmatched: [Option<SplicedRows>; 2],
+    unmatched: [Option<UnmatchedRowsFile>; 2],
     pub rejects: TaskRejects,
 }
 
@@ -30,7 +30,7 @@ impl TaskFiles {
             None => workspace.scratch(&context.stores, "rows")?,
         };
         let side_file =
-            |is_wanted: bool| is_wanted.then(|| SplicedRows::create(workspace, context)).transpose();
+            |is_wanted: bool| is_wanted.then(|| UnmatchedRowsFile::create(workspace, context)).transpose();
         Ok(Self {
             main: plan.main.sink.open(&target, context)?,
             is_final: part.is_some(),
@@ -49,15 +49,21 @@ impl TaskFiles {
     }
 
     /// Finishes the files, and lists them for the coordinator with the join's statistics.
-    pub fn finish(self, stats: JoinStats) -> Result<Done> {
+    pub fn finish(self, stats: JoinStats) -> Result<TaskOutput> {
         let main = self.main.finish()?;
         let part = if self.is_final {
-            Written::Final(main.hand_over()?)
+            WrittenPart::Final(main.hand_over()?)
         } else {
-            Written::ForNextJoin(main.keep()?)
+            WrittenPart::ForNextJoin(main.keep()?)
         };
-        let [left, right] = self.unmatched.map(|rows| rows.map_or(Ok(None), SplicedRows::keep));
+        let [left, right] = self.unmatched.map(|rows| rows.map_or(Ok(None), UnmatchedRowsFile::keep));
         let rejects = self.rejects.keep(&stats)?;
-        Ok(Done { stats, part: Some(part), unmatched: [left?, right?], rejects, ..Done::default() })
+        Ok(TaskOutput {
+            stats,
+            part: Some(part),
+            unmatched: [left?, right?],
+            rejects,
+            ..TaskOutput::default()
+        })
     }
 }

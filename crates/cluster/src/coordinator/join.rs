@@ -1,4 +1,4 @@
-//! One join on a cluster: what its rounds are given, and what they leave.
+//! One join on a cluster: its plan and inputs, and the totals of its tasks.
 
 use keyjoin_engine::join::JoinStats;
 use keyjoin_engine::options::Strategy;
@@ -10,20 +10,20 @@ use keyjoin_runtime::context::Context;
 use keyjoin_runtime::error::Result;
 use keyjoin_storage::read::PinnedPart;
 
-use crate::protocol::{Done, PartName, Written};
+use crate::protocol::{PartName, TaskOutput, WrittenPart};
 
 #[derive(Clone, Copy)]
 pub(super) struct ClusterJoin<'a> {
     pub plan: &'a JoinPlan<'a>,
     pub left: &'a OpenInput,
     pub right: &'a OpenInput,
-    /// The format of the run's output, if this join writes that.
+    /// The format of the run's output. It is `None` if this join's rows go to a later join of a chain.
     pub format: Option<&'a OutputFormat>,
     pub context: &'a Context<'a>,
 }
 
 impl ClusterJoin<'_> {
-    /// Returns a function that names the part with some number.
+    /// Returns a function that gives the file name of an output part from its number.
     pub fn part_names(&self, strategy: Strategy) -> impl Fn(usize) -> PartName {
         move |number| self.format.map(|format| part_name(strategy, number, format))
     }
@@ -33,22 +33,22 @@ impl ClusterJoin<'_> {
 #[derive(Default)]
 pub(super) struct TaskTotals {
     pub stats: JoinStats,
-    pub parts: Vec<Written>,
+    pub parts: Vec<WrittenPart>,
     pub unmatched: [Vec<PinnedPart>; 2],
     /// Each file of malformed rows, with the number to add to the line numbers in it.
     pub rejects: Vec<(PinnedPart, u64)>,
 }
 
 impl TaskTotals {
-    /// Adds a task whose split comes after `lines_before` lines of its file.
-    pub fn add(&mut self, mut done: Done, lines_before: u64) -> Result<()> {
-        for scanned in [&mut done.stats.left.scanned, &mut done.stats.right] {
+    /// Adds the output of a task whose split starts after `lines_before` lines of its file.
+    pub fn add(&mut self, mut output: TaskOutput, lines_before: u64) -> Result<()> {
+        for scanned in [&mut output.stats.left.scanned, &mut output.stats.right] {
             scanned.swallowed_rows.iter_mut().for_each(|(_, line)| *line += lines_before);
         }
-        self.stats.add(done.stats);
-        self.parts.extend(done.part);
-        self.unmatched.iter_mut().zip(done.unmatched).for_each(|(files, file)| files.extend(file));
-        self.rejects.extend(done.rejects.map(|file| (file, lines_before)));
+        self.stats.add(output.stats);
+        self.parts.extend(output.part);
+        self.unmatched.iter_mut().zip(output.unmatched).for_each(|(files, file)| files.extend(file));
+        self.rejects.extend(output.rejects.map(|file| (file, lines_before)));
         Ok(())
     }
 }

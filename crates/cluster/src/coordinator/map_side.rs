@@ -1,7 +1,9 @@
-//! A map-side join on a cluster: every node gets the right input, and each task probes it with a split of the left.
+//! A map-side join on a cluster. Every node gets the right input. Each task builds the hash table from it, and
+//! probes the table with one split of the left input.
 //!
-//! The coordinator builds the same table as the tasks, and adds their marks to it. So it can count the right rows
-//! that have matched, and write the unmatched ones as the first part.
+//! A probe marks the right rows that it matches. The coordinator builds the same table as the tasks, and merges
+//! their marks into it. It can then count the matched right rows, and write the unmatched ones as the first output
+//! part.
 
 use keyjoin_engine::join::{self, RunningJoin, StrategyChoice, map_side};
 use keyjoin_engine::options::Strategy;
@@ -9,12 +11,12 @@ use keyjoin_runtime::error::Result;
 use keyjoin_runtime::side::Side;
 
 use super::join::{ClusterJoin, TaskTotals};
-use super::rounds::{Rounds, Tasks};
-use crate::protocol::Work;
+use super::rounds::{RoundRunner, RoundTasks};
+use crate::protocol::TaskKind;
 use crate::task_files::TaskFiles;
 
-pub(super) fn run(join: &ClusterJoin, rounds: &mut Rounds) -> Result<TaskTotals> {
-    // A round that proves invalid has left wrong marks in the table, so the next attempt builds it anew.
+pub(super) fn run(join: &ClusterJoin, rounds: &mut RoundRunner) -> Result<TaskTotals> {
+    // An invalid round leaves wrong marks in the table, so each attempt builds a new table.
     loop {
         if let Some(totals) = attempt(join, rounds)? {
             return Ok(totals);
@@ -22,7 +24,7 @@ pub(super) fn run(join: &ClusterJoin, rounds: &mut Rounds) -> Result<TaskTotals>
     }
 }
 
-fn attempt(cluster_join: &ClusterJoin, rounds: &mut Rounds) -> Result<Option<TaskTotals>> {
+fn attempt(cluster_join: &ClusterJoin, rounds: &mut RoundRunner) -> Result<Option<TaskTotals>> {
     let (ClusterJoin { plan, left, right, .. }, mut context) = (*cluster_join, cluster_join.context.clone());
     let (part_name, own_parts) =
         (cluster_join.part_names(Strategy::MapSide), usize::from(plan.main.right_only.is_some()));
@@ -38,12 +40,12 @@ fn attempt(cluster_join: &ClusterJoin, rounds: &mut Rounds) -> Result<Option<Tas
     rounds.job.ordinal_kind = rounds.job.ordinal_kind.or(plan.ordinal_kind());
     let [left_input, right_input] = Side::BOTH.map(|side| rounds.job.input_of(side));
     rounds.ship(right_input)?;
-    // Each task builds the table again, which must stay a small share of its work.
-    rounds.cut(left_input, 16 * rounds.text_bytes(right_input), &context)?;
-    let work = |task| Work::Probe(part_name(own_parts + task));
-    let tasks = Tasks {
+    // Each task builds the table again. Splits 16 times as large as the right input keep that cost small.
+    rounds.ensure_splits(left_input, 16 * rounds.text_bytes(right_input), &context)?;
+    let kind = |task| TaskKind::Probe(part_name(own_parts + task));
+    let tasks = RoundTasks {
         index: Some(&*index),
-        ..Tasks::new(format!("joining {}", left.name()), vec![left_input], &work)
+        ..RoundTasks::new(format!("joining {}", left.name()), vec![left_input], &kind)
     };
     let Some(mut totals) = rounds.try_round(&tasks, &context, TaskTotals::add)? else { return Ok(None) };
 

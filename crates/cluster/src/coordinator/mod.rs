@@ -1,5 +1,5 @@
-//! The coordinator is the process that the user started. It plans the joins, has the host run rounds of tasks, adds
-//! their results up, and commits the output. Start reading at `run`.
+//! The coordinator is the process that the user started. It plans the joins, asks the host to run rounds of tasks,
+//! adds up their results, and commits the output. Start reading at `run`.
 
 mod hot_keys;
 mod join;

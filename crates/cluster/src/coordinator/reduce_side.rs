@@ -1,5 +1,5 @@
-//! A reduce-side join on a cluster: map tasks send the rows of both inputs to reduce tasks by key, and each reduce
-//! task joins its own.
+//! A reduce-side join on a cluster. Map tasks partition the rows of both inputs by key and shuffle them. Each
+//! reduce task joins one partition.
 
 use keyjoin_engine::join::{self, JoinStats, KeyStats, StrategyChoice};
 use keyjoin_engine::options::Strategy;
@@ -9,10 +9,10 @@ use keyjoin_runtime::side::Side;
 
 use super::hot_keys;
 use super::join::{ClusterJoin, TaskTotals};
-use super::rounds::{Rounds, Tasks};
-use crate::protocol::{Deal, Done, Work, shuffle_hasher};
+use super::rounds::{RoundRunner, RoundTasks};
+use crate::protocol::{ShufflePlan, TaskKind, TaskOutput, shuffle_hasher};
 
-pub(super) fn run(join: &ClusterJoin, rounds: &mut Rounds) -> Result<TaskTotals> {
+pub(super) fn run(join: &ClusterJoin, rounds: &mut RoundRunner) -> Result<TaskTotals> {
     let ClusterJoin { plan, left, right, context, .. } = *join;
     let filter_bytes =
         join::key_filter_bytes(plan, left, right, &context.budget).filter(|_| !plan.rescans_right());
@@ -21,30 +21,34 @@ pub(super) fn run(join: &ClusterJoin, rounds: &mut Rounds) -> Result<TaskTotals>
     let filter = filter.map(|filter| rounds.session.ship("filter", &filter.to_bytes())).transpose()?;
     let inputs = Side::BOTH.map(|side| rounds.job.input_of(side));
     let [left_bytes, right_bytes] = inputs.map(|input| rounds.text_bytes(input));
-    let hashed =
+    let hashed_tasks =
         rounds.reduce_tasks(left_bytes + if filter.is_some() { left_bytes } else { right_bytes }, context)?;
-    let hot = hot_keys::find(plan, [left, right], hashed, context)?;
+    let hot = hot_keys::find(plan, [left, right], hashed_tasks, context)?;
     rounds.job.ordinal_kind = plan.ordinal_kind();
     plan.spec.check_tolerance(plan.ordinal_kind())?;
     rounds.job.right_first_key = hot_keys::first_key(right, &plan.build.keys, context)?;
 
     let (filtered, part_name) = (filter.is_some(), join.part_names(Strategy::ReduceSide));
-    let deal = Deal { hashed, hot: hot.clone(), filter };
-    let reduces = (0..deal.tasks()).map(|partition| Work::Reduce(partition, part_name(partition))).collect();
+    let shuffle = ShufflePlan { hashed_tasks, hot: hot.clone(), filter };
+    let reduces =
+        (0..shuffle.tasks()).map(|partition| TaskKind::Reduce(partition, part_name(partition))).collect();
     let phase = format!("shuffling {} and {}", left.name(), right.name());
-    let tasks = Tasks { reduces, ..Tasks::new(phase, vec![inputs[1], inputs[0]], &|_| Work::Deal) };
+    let tasks = RoundTasks {
+        reduces,
+        ..RoundTasks::new(phase, vec![inputs[1], inputs[0]], &|_| TaskKind::ShuffleRows)
+    };
     let choice = StrategyChoice::on_cluster(plan, right, &context.budget);
     let first_key = rounds.job.right_first_key.clone();
     let (mut totals, hot_rows) = rounds.shuffle(
-        deal,
+        shuffle,
         &tasks,
         context,
-        |(totals, hot_rows): &mut (TaskTotals, Vec<[u64; 2]>), done: Done, lines| {
+        |(totals, hot_rows): &mut (TaskTotals, Vec<[u64; 2]>), output: TaskOutput, lines| {
             hot_rows.resize(hot.len(), [0; 2]);
-            for (rows, more) in hot_rows.iter_mut().zip(&done.hot_rows) {
+            for (rows, more) in hot_rows.iter_mut().zip(&output.hot_rows) {
                 *rows = [rows[0] + more[0], rows[1] + more[1]];
             }
-            totals.add(done, lines)
+            totals.add(output, lines)
         },
     )?;
 

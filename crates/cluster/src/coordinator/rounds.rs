@@ -1,8 +1,9 @@
-//! Runs rounds of tasks over a run's inputs.
+//! Runs rounds of tasks over a run's inputs. A round has one map task for each split, and may have reduce tasks.
 //!
-//! A task that starts in the middle of a file has to guess where its first record starts. A round is valid only if
-//! each such guess agrees with where the task before has stopped. If one does not, the splits are corrected and the
-//! round is run again, so no result of a wrong guess is ever used.
+//! A task whose split starts in the middle of a file has to guess where its first record starts, because a line
+//! break may be inside a quoted cell. A round is valid only if each guess is the place where the previous task
+//! stopped. Otherwise the splits are corrected and the round runs again, so the result of a wrong guess is never
+//! used.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,65 +14,72 @@ use keyjoin_runtime::context::Context;
 use keyjoin_runtime::error::{Result, StepError};
 use keyjoin_storage::read::{Bundle, Part};
 
-use super::session::Session;
-use super::splits::{self, Cut, InputFiles, Measured};
-use crate::protocol::{Deal, Done, Failure, Job, Manifest, Recipe, Split, Work, broken};
+use super::session::HostSession;
+use super::splits::{self, InputFiles, InputSplit, SplitBoundaries};
+use crate::error::cluster_error;
+use crate::protocol::{
+    InputDescription, JobConfig, ShufflePlan, TaskFailure, TaskKind, TaskOutput, TaskReport, TaskSplit,
+};
 
 /// A local input up to this size is shipped to the nodes, so that they need not be able to reach it.
 const WORTH_SHIPPING: u64 = 64 << 20;
 
-pub(super) struct Rounds<'h> {
-    pub session: Session<'h>,
-    /// What the tasks of the next round are told.
-    pub job: Job,
-    /// The state of each input of the job.
-    inputs: Vec<SplitInput>,
+pub(super) struct RoundRunner<'h> {
+    pub session: HostSession<'h>,
+    /// The configuration for the tasks of the next round.
+    pub job: JobConfig,
+    /// The state of each input, in the order of `job.inputs`.
+    inputs: Vec<InputState>,
 }
 
-struct SplitInput {
+struct InputState {
     files: InputFiles,
-    /// How many of its first files every task gets through the input's recipe.
-    known: usize,
-    /// Its splits, once it has been cut.
-    cuts: Vec<Cut>,
+    /// How many of the input's first files every task learns of from the [`InputDescription`]. Later files are
+    /// listed only in the splits that read them.
+    described_parts: usize,
+    /// The input's splits. The list is empty until a round needs them.
+    splits: Vec<InputSplit>,
 }
 
 /// The tasks of a round.
-pub(super) struct Tasks<'a> {
-    /// What is being done, for the progress display.
+pub(super) struct RoundTasks<'a> {
+    /// The name of the phase, for the progress display.
     pub phase: String,
     /// Each split of these inputs gets a map task.
     pub inputs: Vec<usize>,
-    /// Gives the work of the map task with some index.
-    pub map: &'a dyn Fn(usize) -> Work,
-    pub reduces: Vec<Work>,
-    /// The table that the tasks' marks are added to.
+    /// Returns the kind of the map task with a given index.
+    pub map: &'a dyn Fn(usize) -> TaskKind,
+    pub reduces: Vec<TaskKind>,
+    /// The coordinator's hash table, into which the tasks' match marks are merged.
     pub index: Option<&'a dyn MatchIndex>,
 }
 
-impl<'a> Tasks<'a> {
-    pub fn new(phase: String, inputs: Vec<usize>, map: &'a dyn Fn(usize) -> Work) -> Self {
+impl<'a> RoundTasks<'a> {
+    pub fn new(phase: String, inputs: Vec<usize>, map: &'a dyn Fn(usize) -> TaskKind) -> Self {
         Self { phase, inputs, map, reduces: Vec::new(), index: None }
     }
 }
 
-/// Why a round was broken off.
-enum Interruption {
+/// Why a round was stopped before its end.
+enum RoundInterruption {
     Failed(StepError),
     /// A task has guessed wrongly where its split of this input starts.
     WrongGuess(usize),
-    /// A task has read the join's first ordinal. All tasks must now be held to its kind, or they could disagree.
+    /// A task has read the join's first ordinal (the value of an as-of column), which shows whether ordinals are
+    /// numbers or times. The round must run again with that kind fixed, or the tasks could disagree on it.
     OrdinalKindFound,
-    /// The map task with this index has failed, without knowing the number of its first line.
-    FailedMidFile(usize, Failure),
+    /// The map task with this index has failed. Its message has a wrong line number, because the task did not know
+    /// how many lines come before its split.
+    FailedMidFile(usize, TaskFailure),
 }
 
-impl<'h> Rounds<'h> {
-    pub fn new(session: Session<'h>, job: Job) -> Self {
+impl<'h> RoundRunner<'h> {
+    pub fn new(session: HostSession<'h>, job: JobConfig) -> Self {
         Self { session, job, inputs: Vec::new() }
     }
 
-    /// Forgets what was particular to the join before, among it the rows that were handed to that join.
+    /// Prepares for the next join of a chain. It drops the state of the previous join, including the intermediate
+    /// rows that were that join's left input.
     pub fn start_join(&mut self, join: usize) {
         let run_inputs = self.job.options.rights.len() + 1;
         self.inputs.truncate(run_inputs);
@@ -79,7 +87,8 @@ impl<'h> Rounds<'h> {
         (self.job.join, self.job.ordinal_kind, self.job.right_first_key) = (join, None, None);
     }
 
-    /// Tells later tasks how to open each input as it is now, and ships those that they could not reach.
+    /// Updates the description of each input, from which later tasks open it. Ships the inputs that the tasks could
+    /// not reach otherwise.
     pub fn describe<'i>(&mut self, inputs: impl Iterator<Item = &'i OpenInput>) -> Result<()> {
         for (index, input) in inputs.enumerate() {
             if index == self.inputs.len() {
@@ -96,20 +105,26 @@ impl<'h> Rounds<'h> {
             input.stored_bytes() <= Some(WORTH_SHIPPING.min(self.split_bytes().unwrap_or(u64::MAX)));
         let is_reachable =
             parts.iter().all(|part| part.pin().is_some()) && !(is_small && parts[0].is_local());
-        let telling = (0..first).chain(largest.filter(|&largest| largest >= first));
-        let telling = telling.filter(|_| is_reachable).filter_map(|index| parts[index].pin()).collect();
-        self.job.inputs.push(Recipe { name: input.name().to_owned(), telling, ..Recipe::default() });
-        self.inputs.push(SplitInput { files: input.into(), known: first, cuts: Vec::new() });
+        let sampled_parts = (0..first).chain(largest.filter(|&largest| largest >= first));
+        let sampled_parts =
+            sampled_parts.filter(|_| is_reachable).filter_map(|index| parts[index].pin()).collect();
+        self.job.inputs.push(InputDescription {
+            name: input.name().to_owned(),
+            sampled_parts,
+            ..InputDescription::default()
+        });
+        self.inputs.push(InputState { files: input.into(), described_parts: first, splits: Vec::new() });
         if is_reachable { Ok(()) } else { self.ship(self.inputs.len() - 1) }
     }
 
-    /// Gives each node a copy of an input, unless it has one.
+    /// Ships a copy of an input to every node, unless that has been done already.
     pub fn ship(&mut self, input: usize) -> Result<()> {
-        let (shipped, SplitInput { files, known, .. }) =
+        let (shipped, InputState { files, described_parts, .. }) =
             (&mut self.job.inputs[input].shipped, &mut self.inputs[input]);
         if shipped.is_none() {
             let (name, path) = self.session.new_file("input");
-            (*shipped, *known) = (Some((Bundle::write(&files.parts, &path)?, name)), files.parts.len());
+            (*shipped, *described_parts) =
+                (Some((Bundle::write(&files.parts, &path)?, name)), files.parts.len());
         }
         Ok(())
     }
@@ -118,43 +133,45 @@ impl<'h> Rounds<'h> {
         self.job.options.cluster.as_ref().and_then(|cluster| cluster.split_bytes)
     }
 
-    /// About how much text an input holds.
+    /// Returns the estimated size of an input as uncompressed text.
     pub fn text_bytes(&self, input: usize) -> u64 {
         self.inputs[input].files.text_bytes
     }
 
-    /// How many reduce tasks share so many `bytes` of text.
+    /// Returns the number of reduce tasks for a shuffle of this many `bytes` of text.
     pub fn reduce_tasks(&mut self, bytes: u64, context: &Context) -> Result<usize> {
         let size = splits::size(self.split_bytes(), bytes, 0, self.session.slots(context)?);
         Ok(bytes.div_ceil(size).max(1) as usize)
     }
 
-    /// Cuts an input into splits, unless it is cut already. A task is worth starting for at `least` so much text.
-    pub fn cut(&mut self, input: usize, least: u64, context: &Context) -> Result<()> {
+    /// Divides an input into splits, unless it has them already. `least` is the amount of text for which a task is
+    /// worth starting.
+    pub fn ensure_splits(&mut self, input: usize, least: u64, context: &Context) -> Result<()> {
         let (slots, given) = (self.session.slots(context)?, self.split_bytes());
-        let SplitInput { files, cuts, .. } = &mut self.inputs[input];
-        if cuts.is_empty() {
-            *cuts = splits::cut(files, splits::size(given, files.text_bytes, least, slots));
+        let InputState { files, splits, .. } = &mut self.inputs[input];
+        if splits.is_empty() {
+            *splits = splits::divide(files, splits::size(given, files.text_bytes, least, slots));
         }
         Ok(())
     }
 
-    fn split(&self, input: usize, cut: &Cut, lines_before: u64) -> Split {
-        let (SplitInput { files, known, .. }, stretch) = (&self.inputs[input], cut.stretch(lines_before));
-        if cut.parts.end <= *known {
-            return Split { input, parts: cut.parts.clone(), more: Vec::new(), stretch };
+    fn task_split(&self, input: usize, split: &InputSplit, lines_before: u64) -> TaskSplit {
+        let (InputState { files, described_parts, .. }, byte_range) =
+            (&self.inputs[input], split.byte_range(lines_before));
+        if split.parts.end <= *described_parts {
+            return TaskSplit { input, parts: split.parts.clone(), extra_parts: Vec::new(), byte_range };
         }
-        let more: Vec<_> = files.parts[cut.parts.clone()].iter().filter_map(Part::pin).collect();
-        let first = self.job.inputs[input].telling.len();
-        Split { input, parts: first..first + more.len(), more, stretch }
+        let extra_parts: Vec<_> = files.parts[split.parts.clone()].iter().filter_map(Part::pin).collect();
+        let first = self.job.inputs[input].sampled_parts.len();
+        TaskSplit { input, parts: first..first + extra_parts.len(), extra_parts, byte_range }
     }
 
-    /// Runs a round until it is valid, and returns what [`Self::try_round`] does.
+    /// Repeats [`Self::try_round`] until the round is valid, and returns its total.
     pub fn round<Total: Default>(
         &mut self,
-        tasks: &Tasks,
+        tasks: &RoundTasks,
         context: &Context,
-        mut add: impl FnMut(&mut Total, Done, u64) -> Result<()>,
+        mut add: impl FnMut(&mut Total, TaskOutput, u64) -> Result<()>,
     ) -> Result<Total> {
         loop {
             if let Some(total) = self.try_round(tasks, context, &mut add)? {
@@ -163,96 +180,99 @@ impl<'h> Rounds<'h> {
         }
     }
 
-    /// Runs a round with a shuffle, and fails unless every row that was sent has arrived once.
+    /// Runs a round with a shuffle. Fails unless the reduce tasks received as many rows as the map tasks sent.
     pub fn shuffle<Total: Default>(
         &mut self,
-        deal: Deal,
-        tasks: &Tasks,
+        shuffle: ShufflePlan,
+        tasks: &RoundTasks,
         context: &Context,
-        mut add: impl FnMut(&mut Total, Done, u64) -> Result<()>,
+        mut add: impl FnMut(&mut Total, TaskOutput, u64) -> Result<()>,
     ) -> Result<Total> {
-        self.job.deal = deal;
-        let count = |(total, sent, received): &mut (Total, [u64; 2], [u64; 2]), done: Done, lines_before| {
-            let rows = if done.sent_bytes > 0 { sent } else { received };
-            *rows = [rows[0] + done.shuffled_rows[0], rows[1] + done.shuffled_rows[1]];
-            add(total, done, lines_before)
-        };
+        self.job.shuffle = shuffle;
+        let count =
+            |(total, sent, received): &mut (Total, [u64; 2], [u64; 2]), output: TaskOutput, lines_before| {
+                let rows = if output.sent_bytes > 0 { sent } else { received };
+                *rows = [rows[0] + output.shuffled_rows[0], rows[1] + output.shuffled_rows[1]];
+                add(total, output, lines_before)
+            };
         let (total, sent, received) = self.round(tasks, context, count)?;
         if sent != received {
             let cause = format!("{sent:?} left and right rows were sent, but {received:?} arrived");
-            return Err(broken("trust the shuffle", cause).into());
+            return Err(cluster_error("trust the shuffle", cause).into());
         }
         Ok(total)
     }
 
-    /// Runs a round once, and adds the tasks' results up in their order. `add` also gets the number of lines that
-    /// come before each task's split in its file. Returns `None` if the round proved invalid and must be run again.
+    /// Runs a round once, and calls `add` with the output of each task, in the order of the tasks. `add` also gets
+    /// the number of lines before the task's split in its file. Returns `None` if the round was invalid and must
+    /// run again.
     pub fn try_round<Total: Default>(
         &mut self,
-        tasks: &Tasks,
+        tasks: &RoundTasks,
         context: &Context,
-        mut add: impl FnMut(&mut Total, Done, u64) -> Result<()>,
+        mut add: impl FnMut(&mut Total, TaskOutput, u64) -> Result<()>,
     ) -> Result<Option<Total>> {
-        tasks.inputs.iter().try_for_each(|&input| self.cut(input, 0, context))?;
-        let cuts_of = |&input: &usize| (0..self.inputs[input].cuts.len()).map(move |cut| (input, cut));
-        let maps: Vec<(usize, usize)> = tasks.inputs.iter().flat_map(cuts_of).collect();
+        tasks.inputs.iter().try_for_each(|&input| self.ensure_splits(input, 0, context))?;
+        let splits_of =
+            |&input: &usize| (0..self.inputs[input].splits.len()).map(move |split| (input, split));
+        let maps: Vec<(usize, usize)> = tasks.inputs.iter().flat_map(splits_of).collect();
         let map_task = |rounds: &Self, index: usize, knows_lines: bool| {
-            let ((input, cut), work) = (maps[index], (tasks.map)(index));
-            let cut = &rounds.inputs[input].cuts[cut];
+            let ((input, split), kind) = (maps[index], (tasks.map)(index));
+            let split = &rounds.inputs[input].splits[split];
             let lines_before =
-                if knows_lines || matches!(work, Work::Locate(_)) { cut.lines_before } else { 0 };
-            (work, Some(rounds.split(input, cut, lines_before)))
+                if knows_lines || matches!(kind, TaskKind::LocateKeys(_)) { split.lines_before } else { 0 };
+            (kind, Some(rounds.task_split(input, split, lines_before)))
         };
-        let reduces = tasks.reduces.iter().map(|work| (work.clone(), None));
+        let reduces = tasks.reduces.iter().map(|kind| (kind.clone(), None));
         let all = (0..maps.len()).map(|index| map_task(self, index, false)).chain(reduces).collect();
-        let bytes = maps.iter().map(|&(input, cut)| self.inputs[input].cuts[cut].size).sum();
+        let bytes = maps.iter().map(|&(input, split)| self.inputs[input].splits[split].size).sum();
         context.progress.begin(tasks.phase.clone(), Some(bytes));
 
         let Self { session, job, inputs } = &mut *self;
         let (mut total, mut before, mut lines_before) = (Total::default(), RangeEnds::default(), 0);
         let mut ordinal_kind = job.ordinal_kind;
-        let mut check = |Manifest { index, reach, result, .. }| {
+        let mut check = |TaskReport { index, range_ends, result, .. }| {
             let mut advance = bytes / tasks.reduces.len().max(1) as u64;
             if index == maps.len() {
                 context.progress.begin("joining partitions".to_owned(), Some(bytes));
             }
-            if let Some(&(input, cut)) = maps.get(index) {
-                let cut = &mut inputs[input].cuts[cut];
-                if cut.continues() && !reach.meets(&before) {
-                    return Err(Interruption::WrongGuess(input));
+            if let Some(&(input, split)) = maps.get(index) {
+                let split = &mut inputs[input].splits[split];
+                if split.continues() && !range_ends.meets(&before) {
+                    return Err(RoundInterruption::WrongGuess(input));
                 }
-                lines_before = if cut.continues() { lines_before + before.lines } else { 0 };
-                (cut.lines_before, before, advance) = (lines_before, reach, cut.size);
+                lines_before = if split.continues() { lines_before + before.lines } else { 0 };
+                (split.lines_before, before, advance) = (lines_before, range_ends, split.size);
             }
-            let done = result.map_err(|failure| match failure {
-                Failure::Data(_) | Failure::Usage(_) if index < maps.len() && lines_before > 0 => {
-                    Interruption::FailedMidFile(index, failure)
+            let output = result.map_err(|failure| match failure {
+                TaskFailure::Data(_) | TaskFailure::Usage(_) if index < maps.len() && lines_before > 0 => {
+                    RoundInterruption::FailedMidFile(index, failure)
                 }
-                _ => Interruption::Failed(failure.into()),
+                _ => RoundInterruption::Failed(failure.into()),
             })?;
-            if ordinal_kind.is_none() && done.ordinal_kind.is_some() {
-                ordinal_kind = done.ordinal_kind;
-                return Err(Interruption::OrdinalKindFound);
+            if ordinal_kind.is_none() && output.ordinal_kind.is_some() {
+                ordinal_kind = output.ordinal_kind;
+                return Err(RoundInterruption::OrdinalKindFound);
             }
             context.progress.bytes.fetch_add(advance, Relaxed);
-            add(&mut total, done, lines_before).map_err(Interruption::Failed)
+            add(&mut total, output, lines_before).map_err(RoundInterruption::Failed)
         };
         let mut interruption = None;
-        session.run(job, all, tasks.index, |manifest| {
-            interruption = check(manifest).err();
+        session.run(job, all, tasks.index, |report| {
+            interruption = check(report).err();
             if interruption.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         self.job.ordinal_kind = ordinal_kind;
         match interruption {
             None => Ok(Some(total)),
-            Some(Interruption::Failed(error)) => Err(error),
-            Some(Interruption::OrdinalKindFound) => Ok(None),
-            Some(Interruption::WrongGuess(input)) => self.correct_splits(input, context).map(|()| None),
-            // The task is run again with its line number, only so that its message has the right line.
-            Some(Interruption::FailedMidFile(index, mut failure)) => {
+            Some(RoundInterruption::Failed(error)) => Err(error),
+            Some(RoundInterruption::OrdinalKindFound) => Ok(None),
+            Some(RoundInterruption::WrongGuess(input)) => self.correct_splits(input, context).map(|()| None),
+            // Run the task again with the number of its first line, only to get a message with the right line.
+            Some(RoundInterruption::FailedMidFile(index, mut failure)) => {
                 let again = vec![map_task(self, index, true)];
-                self.session.run(&self.job, again, None, |manifest| {
-                    manifest.result.err().into_iter().for_each(|with_line| failure = with_line);
+                self.session.run(&self.job, again, None, |report| {
+                    report.result.err().into_iter().for_each(|with_line| failure = with_line);
                     ControlFlow::Continue(())
                 })?;
                 Err(failure.into())
@@ -260,29 +280,32 @@ impl<'h> Rounds<'h> {
         }
     }
 
-    /// Measures an input's stretches, and joins those that do not meet, until all do. Each time it joins twice as
-    /// many, so a file that misleads every guess is still read only a few times over.
+    /// Finds where the records of each split start and end, and merges neighbouring splits that disagree, until all
+    /// agree. Each pass merges twice as many splits as the one before. So even a file that misleads every guess is
+    /// read only a few times.
     fn correct_splits(&mut self, input: usize, context: &Context) -> Result<()> {
         context
             .progress
             .begin(format!("finding where records start in {}", self.job.inputs[input].name), None);
-        let cuts = std::mem::take(&mut self.inputs[input].cuts);
-        let whole = |cut: &Cut| cut.bytes.is_none().then_some((RangeEnds::default(), true));
-        let mut measured: Vec<(Cut, Option<Measured>)> =
-            cuts.into_iter().map(|cut| (cut.clone(), whole(&cut))).collect();
+        let splits = std::mem::take(&mut self.inputs[input].splits);
+        let whole = |split: &InputSplit| split.bytes.is_none().then_some((RangeEnds::default(), true));
+        let mut measured: Vec<(InputSplit, Option<SplitBoundaries>)> =
+            splits.into_iter().map(|split| (split.clone(), whole(&split))).collect();
         let mut more = 0;
         while measured.iter().any(|(_, found)| found.is_none()) {
             let mut unmeasured: Vec<_> = measured.iter_mut().filter(|(_, found)| found.is_none()).collect();
-            let tasks =
-                unmeasured.iter().map(|(cut, _)| (Work::Measure, Some(self.split(input, cut, 0)))).collect();
-            self.session.run(&self.job, tasks, None, |manifest| {
-                unmeasured[manifest.index].1 = Some((manifest.reach, manifest.result.is_ok()));
+            let tasks = unmeasured
+                .iter()
+                .map(|(split, _)| (TaskKind::FindBoundaries, Some(self.task_split(input, split, 0))))
+                .collect();
+            self.session.run(&self.job, tasks, None, |report| {
+                unmeasured[report.index].1 = Some((report.range_ends, report.result.is_ok()));
                 ControlFlow::Continue(())
             })?;
-            measured = splits::mend(measured, more);
+            measured = splits::merge_misaligned(measured, more);
             more = 2 * more + 1;
         }
-        self.inputs[input].cuts = measured.into_iter().map(|(cut, _)| cut).collect();
+        self.inputs[input].splits = measured.into_iter().map(|(split, _)| split).collect();
         Ok(())
     }
 }

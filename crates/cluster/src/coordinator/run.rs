@@ -20,17 +20,18 @@ use keyjoin_storage::read::{Listing, PinnedPart};
 use keyjoin_storage::write::{Output, SharedDirectory, Target};
 
 use super::join::{ClusterJoin, TaskTotals};
-use super::rounds::{Rounds, Tasks};
-use super::session::Session;
+use super::rounds::{RoundRunner, RoundTasks};
+use super::session::HostSession;
 use super::{hot_keys, map_side, reduce_side, splits, validate};
 use crate::host::Host;
-use crate::protocol::{Deal, Job, Work, Written};
+use crate::protocol::{JobConfig, ShufflePlan, TaskKind, WrittenPart};
 use crate::side_files;
 
-/// What a task may use unless the user says otherwise. Nodes are shared, so what they have free is no guide.
+/// The default memory limit of a task. Other jobs share the nodes, so their free memory is not a good default.
 const TASK_MEMORY: u64 = 1 << 30;
 
-/// The options of each task. The coordinator has the same, so that a table that fits here fits there.
+/// Returns the options for the tasks. The coordinator uses the same ones, so a hash table that fits in the
+/// coordinator also fits in a task.
 fn for_tasks(options: &Options) -> Options {
     Options {
         memory: options.memory.or(Some(TASK_MEMORY)),
@@ -58,7 +59,7 @@ pub(crate) fn explain(cluster: &Cluster, options: &Options, progress: &Progress)
     Ok(format!(
         "{lines}cluster   {}: about {} of the left; each task may use {}\n",
         words::printable(&cluster.master),
-        counted(splits::cut(&left.into(), size).len() as u64, "split"),
+        counted(splits::divide(&left.into(), size).len() as u64, "split"),
         words::size(run.chain.context.budget.memory as u64),
     ))
 }
@@ -69,18 +70,19 @@ pub fn run_on(host: &mut dyn Host, options: &Options, progress: &Progress) -> Re
     open(&options, progress).and_then(|run| coordinate(run, host)).map_err(StepError::into_error)
 }
 
-/// Runs the joins of a chain one after another. Each reads the files that the one before has left.
+/// Runs the joins of a chain one after another. Each join reads the files that the previous one wrote.
 fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
     let (mut formats, side_files) = (run.formats()?, SideFiles::create(&run.targets)?);
-    // The coordinator writes the files of unmatched rows, and does not read the left input to do so.
+    // The coordinator writes the files of unmatched rows without reading the left input. So the rows that the tasks
+    // leave for it must hold all their cells.
     formats.unmatched.iter_mut().flatten().flatten().for_each(|format| format.self_contained = true);
     let directory = SharedDirectory::create(&run.targets.main)?;
     let context = &run.chain.context;
     run.chain.inputs.iter_mut().try_for_each(|input| input.allow_rescans(context))?;
-    // A task stages each of its files beside the output.
+    // A task writes each of its files to the output's storage, so each needs the memory for one upload.
     let uploads = (run.targets.all().len() - usize::from(run.options.report.is_some())) as u64;
     let limit = context.budget.memory as u64;
-    let job = Job {
+    let job = JobConfig {
         options: Options { temp_dir: None, ..run.options.clone() },
         join: 0,
         seed: context.seed,
@@ -91,10 +93,11 @@ fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
         inputs: Vec::new(),
         ordinal_kind: None,
         right_first_key: None,
-        deal: Deal::default(),
+        shuffle: ShufflePlan::default(),
     };
-    // The session is dropped before the directory, so no task writes there while it is cleaned up.
-    let mut rounds = Rounds::new(Session::new(host, run.options, context.progress)?, job);
+    // `rounds` is dropped before `directory`. That stops the host, so no task writes to the directory while it is
+    // cleaned up.
+    let mut rounds = RoundRunner::new(HostSession::new(host, run.options, context.progress)?, job);
 
     let (mut summaries, mut final_parts, mut handed_on) = (Vec::new(), Vec::new(), Vec::new());
     for join in 0..run.chain.specs.len() {
@@ -103,8 +106,8 @@ fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
         let (summary, parts) = run_join(&mut run, &mut rounds, join, &earlier, side_files.rejects.as_ref())?;
         for part in parts {
             match part {
-                Written::Final(part) => final_parts.push(part),
-                Written::ForNextJoin(part) => handed_on.push(part),
+                WrittenPart::Final(part) => final_parts.push(part),
+                WrittenPart::ForNextJoin(part) => handed_on.push(part),
             }
         }
         summaries.push(summary);
@@ -114,15 +117,17 @@ fn coordinate(mut run: Run, host: &mut dyn Host) -> Result<Report> {
     Ok(report)
 }
 
-/// Runs one join, whose left rows are in the `earlier` files unless it is the first. It starts over if a late JSON
-/// name makes its plan wrong, or if a table that was expected to fit does not.
+/// Runs one join of the chain. For every join but the first, the left rows are in the `earlier` files.
+///
+/// The join starts over if a JSON member that was not in the sample makes its plan wrong, or if a hash table that
+/// was expected to fit does not.
 fn run_join(
     run: &mut Run,
-    rounds: &mut Rounds,
+    rounds: &mut RoundRunner,
     join: usize,
     earlier: &Listing,
     rejects: Option<&Rejects>,
-) -> Result<(JoinSummary, Vec<Written>)> {
+) -> Result<(JoinSummary, Vec<WrittenPart>)> {
     let (forced, is_last) = (run.options.strategy, join + 1 == run.chain.specs.len());
     let mut strategy = forced.unwrap_or_default();
     rounds.start_join(join);
@@ -170,14 +175,16 @@ fn run_join(
     }
 }
 
-/// Has tasks list the member names in each split of a JSON input.
-fn learn_names(run: &mut Run, rounds: &mut Rounds, index: usize) -> Result<()> {
+/// Runs a round that collects all the member names of a JSON input.
+fn learn_names(run: &mut Run, rounds: &mut RoundRunner, index: usize) -> Result<()> {
     rounds.describe(run.chain.inputs.iter())?;
     let (input, context): (&mut OpenInput, _) = (&mut run.chain.inputs[index], &mut run.chain.context);
-    let tasks = Tasks::new(format!("learning the names in {}", input.name()), vec![index], &|_| Work::Survey);
+    let tasks = RoundTasks::new(format!("learning the names in {}", input.name()), vec![index], &|_| {
+        TaskKind::ListNames
+    });
     let (_, names) =
-        rounds.round(&tasks, context, |(seen, names): &mut (HashSet<String>, Vec<String>), done, _| {
-            let is_within_limit = add_names(done.names.into_iter(), seen, names);
+        rounds.round(&tasks, context, |(seen, names): &mut (HashSet<String>, Vec<String>), output, _| {
+            let is_within_limit = add_names(output.names.into_iter(), seen, names);
             if is_within_limit {
                 Ok(())
             } else {
@@ -188,7 +195,7 @@ fn learn_names(run: &mut Run, rounds: &mut Rounds, index: usize) -> Result<()> {
 }
 
 /// Runs the checks of `--validate`, and then the join itself.
-fn run_rounds(join: &ClusterJoin, rounds: &mut Rounds, strategy: Strategy) -> Result<TaskTotals> {
+fn run_rounds(join: &ClusterJoin, rounds: &mut RoundRunner, strategy: Strategy) -> Result<TaskTotals> {
     let ClusterJoin { plan, left, context, .. } = *join;
     plan.expect_ordinals(rounds.job.ordinal_kind);
     if let Some(rule) = plan.spec.options.validate {
@@ -206,14 +213,16 @@ fn run_rounds(join: &ClusterJoin, rounds: &mut Rounds, strategy: Strategy) -> Re
         Strategy::ReduceSide => reduce_side::run(join, rounds)?,
     };
     plan.spec.check_tolerance(rounds.job.ordinal_kind)?;
-    // Whether the first row has matched only matters if just one row has not, and then the sample has its key.
+    // Whether the first row matched is used only to warn of a possible header when exactly one row is unmatched. In
+    // that case the sample of unmatched keys holds that row's key.
     let is_unmatched =
         |key: Vec<u8>| key.is_empty() || totals.stats.unmatched_sample.keys().any(|own| *own == key);
     totals.stats.left.first_row_matched = !first_key.is_some_and(is_unmatched);
     Ok(totals)
 }
 
-/// Each side file is one file, so the coordinator writes it from the pieces that the tasks have left.
+/// Writes the files of unmatched and malformed rows. Each is a single file, so the coordinator puts it together
+/// from the pieces that the tasks wrote.
 fn gather_side_files(
     &ClusterJoin { plan: JoinPlan { unmatched_left, unmatched_right, .. }, context, .. }: &ClusterJoin,
     totals: &TaskTotals,

@@ -1,4 +1,5 @@
-//! The host for the length of one run: started when it is first needed, and stopped however the run ends.
+//! The coordinator's use of the host during one run. The host is started when it is first needed, and is stopped
+//! when the run ends, whether it succeeded or not.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -13,15 +14,16 @@ use keyjoin_runtime::error::{Result, usage};
 use keyjoin_runtime::progress::Progress;
 use tempfile::TempDir;
 
+use crate::error::cluster_error;
 use crate::host::{Host, Round};
 use crate::private_folder::private_folder;
-use crate::protocol::{Job, Manifest, Split, Task, VERSION, Work, broken};
+use crate::protocol::{JobConfig, TaskDescription, TaskKind, TaskReport, TaskSplit, VERSION};
 
-pub(super) struct Session<'a> {
+pub(super) struct HostSession<'a> {
     host: &'a mut dyn Host,
-    /// How many tasks it can run at once, from when it has started.
+    /// How many tasks the host can run at once. It is `None` until the host has started.
     slots: Option<usize>,
-    /// Holds the files to ship.
+    /// The temporary directory that holds the files to ship.
     folder: TempDir,
     unshipped: Vec<PathBuf>,
     files: usize,
@@ -30,7 +32,7 @@ pub(super) struct Session<'a> {
     pub spilled_bytes: u64,
 }
 
-impl<'a> Session<'a> {
+impl<'a> HostSession<'a> {
     pub fn new(host: &'a mut dyn Host, options: &Options, progress: &'a Progress) -> Result<Self> {
         let temp_dir = options.temp_dir.clone().unwrap_or_else(keyjoin_storage::default_temp_dir);
         let folder = private_folder(&temp_dir)?;
@@ -63,7 +65,7 @@ impl<'a> Session<'a> {
         Ok(*self.slots.insert(slots.max(1)))
     }
 
-    /// The name and the path of a file that the caller writes, and that goes out with the next round.
+    /// Returns the name and the path for a new file. The caller writes the file, and the next round ships it.
     pub fn new_file(&mut self, kind: &str) -> (String, PathBuf) {
         self.files += 1;
         let name = format!("keyjoin-{kind}-{}", self.files);
@@ -74,71 +76,83 @@ impl<'a> Session<'a> {
 
     pub fn ship(&mut self, kind: &str, bytes: &[u8]) -> Result<String> {
         let (name, path) = self.new_file(kind);
-        std::fs::write(&path, bytes).map_err(|error| broken(&format!("write {}", path.display()), error))?;
+        std::fs::write(&path, bytes)
+            .map_err(|error| cluster_error(&format!("write {}", path.display()), error))?;
         Ok(name)
     }
 
-    /// Runs tasks, of which those without a split are reduce tasks and come last. `take` gets one manifest of
-    /// each, in the tasks' order, until it breaks off.
+    /// Runs a round of tasks. The tasks without a split are reduce tasks, and must come last.
+    ///
+    /// Calls `take` with one report for each task, in the order of the tasks, until it returns `Break`.
     pub fn run(
         &mut self,
-        job: &Job,
-        tasks: Vec<(Work, Option<Split>)>,
+        job: &JobConfig,
+        tasks: Vec<(TaskKind, Option<TaskSplit>)>,
         table: Option<&dyn MatchIndex>,
-        mut take: impl FnMut(Manifest) -> ControlFlow<()>,
+        mut take: impl FnMut(TaskReport) -> ControlFlow<()>,
     ) -> Result<()> {
         let not_text = |_| usage("on a cluster, the names of side files must be valid Unicode");
-        let (job, of) = (self.ship("job", &serde_json::to_vec(job).or_else(not_text)?)?, tasks.len());
+        let (job, task_count) = (self.ship("job", &serde_json::to_vec(job).or_else(not_text)?)?, tasks.len());
         let mut round = Round { files: std::mem::take(&mut self.unshipped), ..Round::default() };
-        for (index, (work, split)) in tasks.into_iter().enumerate() {
+        for (index, (kind, split)) in tasks.into_iter().enumerate() {
             let list = if split.is_some() { &mut round.maps } else { &mut round.reduces };
-            let task = Task { version: VERSION.to_owned(), job: job.clone(), index, of, work, split };
-            list.push(serde_json::to_string(&task).map_err(|error| broken("describe a task", error))?);
+            let task = TaskDescription {
+                version: VERSION.to_owned(),
+                job: job.clone(),
+                index,
+                task_count,
+                kind,
+                split,
+            };
+            list.push(serde_json::to_string(&task).map_err(|error| cluster_error("describe a task", error))?);
         }
         let (mut early, mut next, mut flow) = (HashMap::new(), 0, ControlFlow::Continue(()));
         let mut unusable = None;
-        let mut listen = |manifest: &str| {
-            // What a round that was broken off still sends is passed over, as is a task's second manifest.
-            let manifest = serde_json::from_str::<Manifest>(manifest).ok();
-            let is_new = |manifest: &Manifest| {
-                manifest.job == job && manifest.index >= next && !early.contains_key(&manifest.index)
+        let mut listen = |report: &str| {
+            // Ignore late reports from an earlier round that was stopped, and a second report from the same task.
+            let report = serde_json::from_str::<TaskReport>(report).ok();
+            let is_new = |report: &TaskReport| {
+                report.job == job && report.index >= next && !early.contains_key(&report.index)
             };
-            if let Some(mut manifest) = manifest.filter(is_new) {
-                // Marks are too large to hold while a slow task is waited for. A setback discards the table anyway.
-                if let (Some(table), Ok(done)) = (table, &mut manifest.result)
-                    && let Err(error) = std::mem::take(&mut done.marks).add_to(table)
+            if let Some(mut report) = report.filter(is_new) {
+                // Merge the marks at once, because they are too large to keep while an earlier task is still
+                // running. If the round turns out to be invalid, the table is discarded anyway.
+                if let (Some(table), Ok(output)) = (table, &mut report.result)
+                    && let Err(error) = std::mem::take(&mut output.marks).add_to(table)
                 {
                     unusable = Some(error);
                     return ControlFlow::Break(());
                 }
-                early.insert(manifest.index, manifest);
+                early.insert(report.index, report);
             }
             while flow.is_continue()
-                && let Some(manifest) = early.remove(&next)
+                && let Some(report) = early.remove(&next)
             {
                 next += 1;
                 self.report.tasks += 1;
-                self.report.task_seconds += manifest.seconds;
-                if let Ok(done) = &manifest.result {
-                    self.report.shuffled_bytes += done.sent_bytes;
-                    self.spilled_bytes += done.spilled_bytes;
+                self.report.task_seconds += report.seconds;
+                if let Ok(output) = &report.result {
+                    self.report.shuffled_bytes += output.sent_bytes;
+                    self.spilled_bytes += output.spilled_bytes;
                 }
-                flow = take(manifest);
+                flow = take(report);
             }
             flow
         };
         self.host.run(&round, &mut listen, self.progress)?;
         if let Some(error) = unusable {
             return Err(error.into());
-        } else if flow.is_continue() && next < of {
-            return Err(
-                broken("finish the job", format!("the cluster has not reported on task {next}")).into()
-            );
+        } else if flow.is_continue() && next < task_count {
+            return Err(cluster_error(
+                "finish the job",
+                format!("the cluster has not reported on task {next}"),
+            )
+            .into());
         }
         Ok(())
     }
 
-    /// Stops the host, and returns the report and the bytes that tasks have spilled.
+    /// Stops the host. Returns the cluster's report, and the bytes that the tasks have spilled.
     pub fn finish(self) -> (ClusterReport, u64) {
         let (mut report, spilled_bytes, stopping) = (self.report.clone(), self.spilled_bytes, Instant::now());
         drop(self);
@@ -147,7 +161,7 @@ impl<'a> Session<'a> {
     }
 }
 
-impl Drop for Session<'_> {
+impl Drop for HostSession<'_> {
     fn drop(&mut self) {
         self.host.stop();
     }

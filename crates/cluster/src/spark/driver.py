@@ -1,6 +1,7 @@
 """keyjoin's Spark driver. It runs the coordinator's rounds of tasks, and knows nothing of what they do.
 
-Requests and replies are lines of JSON (mod.rs). A task is a process that speaks in frames (task/process.rs).
+Requests and replies are lines of JSON (host.rs). Each task is a process that reads and writes frames
+(task/process.rs).
 This runs on the cluster's Python, which may be as old as 3.8, and needs nothing but pyspark.
 """
 
@@ -23,29 +24,30 @@ from typing import IO, Any, List
 
 from pyspark import Accumulator, AccumulatorParam, SparkConf, SparkContext, SparkFiles
 
-# Not a `struct.Struct`, which cannot be pickled.
+# This is a format string and not a `struct.Struct`, because Spark could not pickle that.
 HEADER, HEADER_SIZE = "<II", 8
-MANIFEST = 2**32 - 1
+REPORT = 2**32 - 1
 MIB = 1 << 20
 STOP_SECONDS = 60
-# What a Python worker holds of a shuffle, beside the task's own memory.
+# The memory in which a Python worker holds shuffled blocks, in addition to the task's own memory.
 WORKER_MEMORY = 256 * MIB
-# A task's message is wrapped in traces on its way, and any character in it could be taken for part of one.
+# Spark wraps a task's error message in stack traces. The message travels in base 64 between markers, so
+# that none of its text can be mistaken for part of a trace.
 FAILURE = re.compile(r"keyjoin-failure:([A-Za-z0-9+/=]+):")
 
 
-class Forwarder(List[str]):
-    """The driver's value of the accumulator: it passes manifests on as their tasks succeed."""
+class ReportForwarder(List[str]):
+    """The driver's value of the accumulator: it forwards each task's report when the task succeeds."""
 
     def __init__(self, forward: Callable[[str], None]) -> None:
         self.forward = forward
 
-    def extend(self, manifests: Iterable[str]) -> None:
-        for manifest in manifests:
-            self.forward(manifest)
+    def extend(self, reports: Iterable[str]) -> None:
+        for report in reports:
+            self.forward(report)
 
 
-class Manifests(AccumulatorParam[List[str]]):
+class ReportAccumulator(AccumulatorParam[List[str]]):
     def zero(self, value: list[str]) -> list[str]:
         return []
 
@@ -57,10 +59,10 @@ class Manifests(AccumulatorParam[List[str]]):
 class Program:
     """Runs a task on an executor. The credentials travel in this object, and never in Spark's settings."""
 
-    def __init__(self, start: dict[str, Any], manifests: Accumulator[list[str]]) -> None:
+    def __init__(self, start: dict[str, Any], reports: Accumulator[list[str]]) -> None:
         self.name = os.path.basename(start["program"])
         self.environment = dict(start["environment"])
-        self.manifests = manifests
+        self.reports = reports
 
     def launch(self, path: str, errors: IO[bytes]) -> subprocess.Popen[bytes]:
         command = [path, "--cluster-task"]
@@ -86,12 +88,12 @@ class Program:
                     index, length = struct.unpack(HEADER, header)
                     if len(frame := process.stdout.read(length)) < length:
                         break
-                    if index == MANIFEST:
-                        self.manifests.add([frame.decode()])
+                    if index == REPORT:
+                        self.reports.add([frame.decode()])
                         return
                     yield index, frame
             finally:
-                # With its pipes closed, a task that is still running cleans up and ends.
+                # Closing the pipes makes a task that is still running clean up and exit.
                 process.stdout.close()
                 with contextlib.suppress(BrokenPipeError):
                     process.stdin.close()
@@ -112,9 +114,10 @@ def start_spark(start: dict[str, Any]) -> SparkContext:
     # Tasks run outside the JVM, and a container that has not asked for their memory is killed.
     overhead = 384 * MIB + max(cores // threads, 1) * (start["memory"] + WORKER_MEMORY)
     conf.setIfMissing("spark.executor.memoryOverhead", f"{overhead // MIB}m")
-    # Manifests count as results, though the driver only passes them on.
+    # Spark counts task reports towards this limit, although the driver only forwards them.
     conf.setIfMissing("spark.driver.maxResultSize", "0")
-    # Python pickles blocks by the megabyte, and glibc would fault every such buffer in anew.
+    # Python pickles blocks into buffers of a megabyte or so. By default, glibc would map each buffer anew,
+    # which costs page faults.
     conf.setIfMissing("spark.executorEnv.MALLOC_MMAP_THRESHOLD_", str(32 * MIB))
     conf.setIfMissing("spark.executorEnv.MALLOC_TRIM_THRESHOLD_", str(128 * MIB))
     conf.setIfMissing("spark.python.worker.memory", f"{WORKER_MEMORY // MIB}m")
@@ -146,7 +149,7 @@ def describe(error: Exception) -> dict[str, str]:
 
 
 class Driver:
-    """Works on a thread of its own, so that a request to cancel or stop is heard at any time."""
+    """Runs rounds on a separate thread, so that the main thread can always receive a request to stop."""
 
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
@@ -162,9 +165,9 @@ class Driver:
     def start(self, request: dict[str, Any]) -> dict[str, Any]:
         spark = self.spark = start_spark(request)
         spark.addFile(request["program"])
-        manifests: list[str] = Forwarder(lambda manifest: self.reply({"manifest": manifest}))
-        self.program = Program(request, spark.accumulator(manifests, Manifests()))
-        # This waits for executors, which the number of cores then counts.
+        reports: list[str] = ReportForwarder(lambda report: self.reply({"report": report}))
+        self.program = Program(request, spark.accumulator(reports, ReportAccumulator()))
+        # An empty job waits until there are executors, so that `defaultParallelism` counts their cores.
         spark.parallelize([], spark.defaultParallelism).foreach(lambda _: None)
         return {"slots": spark.defaultParallelism // int(spark.getConf().get("spark.task.cpus", "1"))}
 
@@ -199,7 +202,8 @@ class Driver:
                 else:
                     self.idle.clear()
                     self.requests.put(request)
-        # The coordinator kills a JVM that is slow to stop, and a call into that may then never return.
+        # The coordinator kills a JVM that is slow to stop. A call into that JVM may then never return, so
+        # this timer ends the process.
         deadline = threading.Timer(STOP_SECONDS, os._exit, [1])
         deadline.daemon = True
         deadline.start()

@@ -1,4 +1,4 @@
-//! Finds `spark-submit` and runs it, with its log out of the user's way.
+//! Finds and runs `spark-submit`. Its log goes to a file, and not to the user's terminal.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -10,9 +10,11 @@ use keyjoin_runtime::error::Error;
 use keyjoin_runtime::words::printable;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::TICK;
+use crate::error::cluster_error;
 use crate::private_folder::private_folder;
-use crate::protocol::broken;
+
+/// How often a waiting coordinator checks whether the run was cancelled or Spark has exited.
+pub(super) const TICK: Duration = Duration::from_millis(20);
 
 const DRIVER: &str = include_str!("driver.py");
 
@@ -20,15 +22,15 @@ const DRIVER: &str = include_str!("driver.py");
 /// `spark-submit` must not inherit them. Tasks get the keys from the driver instead.
 const S3_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
-pub(super) struct Launcher {
+pub(super) struct SparkLauncher {
     cluster: Cluster,
     spark_submit: PathBuf,
-    /// The Python whose `pyspark` is the Spark in use. Any other Spark chooses its own Python.
+    /// The Python whose `pyspark` package provides Spark. It is `None` for any other Spark, which chooses its own.
     python: Option<PathBuf>,
     program: PathBuf,
 }
 
-pub(super) struct Running {
+pub(super) struct DriverProcess {
     process: Child,
     /// The copy of the program that is shipped.
     pub program: PathBuf,
@@ -36,13 +38,14 @@ pub(super) struct Running {
     _folder: TempDir,
 }
 
-impl Launcher {
+impl SparkLauncher {
     pub fn find(cluster: &Cluster) -> Result<Self, Error> {
         let in_home = |home: PathBuf| which::which_in("spark-submit", Some(home.join("bin")), ".").ok();
         let of_pyspark = || {
             let script = "import importlib.util as u; print(u.find_spec('pyspark').submodule_search_locations[0], end='')";
             let python = cluster.python.as_deref().unwrap_or(Path::new("python3"));
-            // Python would import from the working directory, which holds data and not code.
+            // Run Python in the root directory. It imports from its working directory, and must not run files that
+            // lie among the user's data.
             let (python, root) = (which::which(python).ok()?, std::path::MAIN_SEPARATOR_STR);
             let found = Command::new(python)
                 .args(["-c", script])
@@ -61,14 +64,15 @@ impl Launcher {
             .ok_or_else(|| Error::Cluster("--cluster needs spark-submit, which is neither in $SPARK_HOME/bin nor on the PATH; pip install pyspark provides it".to_owned()))?;
         let program = match &cluster.program {
             Program::Command(path) => path.clone(),
-            Program::OnPath => which::which("keyjoin")
-                .map_err(|error| broken("find the keyjoin command, to ship it to the cluster", error))?,
+            Program::OnPath => which::which("keyjoin").map_err(|error| {
+                cluster_error("find the keyjoin command, to ship it to the cluster", error)
+            })?,
         };
         Ok(Self { cluster: cluster.clone(), spark_submit, python, program })
     }
 
     /// Starts a driver that will connect to `port` and send `token`.
-    pub fn launch(&self, port: u16, token: &str) -> Result<Running, Error> {
+    pub fn launch(&self, port: u16, token: &str) -> Result<DriverProcess, Error> {
         let folder = private_folder(&std::env::temp_dir())?;
         let driver = folder.path().join("keyjoin_driver.py");
         let program = folder.path().join("keyjoin-program");
@@ -82,8 +86,8 @@ impl Launcher {
             Ok::<_, std::io::Error>((command.spawn()?, log))
         };
         let (process, log) =
-            start().map_err(|error| broken(&format!("run {}", self.spark_submit.display()), error))?;
-        Ok(Running { process, program, log, _folder: folder })
+            start().map_err(|error| cluster_error(&format!("run {}", self.spark_submit.display()), error))?;
+        Ok(DriverProcess { process, program, log, _folder: folder })
     }
 
     fn command(&self, driver: &Path, log: &File) -> std::io::Result<Command> {
@@ -97,23 +101,26 @@ impl Launcher {
         for name in S3_KEYS {
             command.env_remove(name);
         }
-        // The executors of a local master are on this machine, and Spark wants one version of Python throughout.
+        // With a local master, the executors are on this machine too, and Spark requires that they use the same
+        // version of Python as the driver.
         let variable = if master.starts_with("local") { "PYSPARK_PYTHON" } else { "PYSPARK_DRIVER_PYTHON" };
         let is_chosen = ["PYSPARK_PYTHON", variable].iter().any(|name| std::env::var_os(name).is_some());
         command.envs(self.python.iter().filter(|_| !is_chosen).map(|python| (variable, python)));
-        // Ctrl-C is for the coordinator, which stops the application in good order.
+        // A separate process group keeps Ctrl-C from reaching Spark. The coordinator gets it, and stops Spark
+        // cleanly.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         Ok(command)
     }
 }
 
-impl Running {
+impl DriverProcess {
     pub fn has_ended(&mut self) -> bool {
         !matches!(self.process.try_wait(), Ok(None))
     }
 
-    /// The error for a failure of Spark's own. Without a `reason`, the log's first complaint is given.
+    /// Returns the error for a failure of Spark itself, and keeps the log file. Without a `reason`, the message
+    /// quotes the first line of the log that mentions an error.
     pub fn failure(&mut self, reason: Option<&str>) -> Error {
         self.log.disable_cleanup(true);
         let log = String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap_or_default()).into_owned();

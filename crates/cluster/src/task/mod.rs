@@ -1,10 +1,10 @@
-//! A task is one unit of work that the host runs on some node, perhaps several times. Start reading at `attempt`.
+//! A task is one unit of work that the host runs on a node, possibly more than once. Start reading at `attempt`.
 
 mod attempt;
 mod blocks;
-mod deal;
 mod process;
-mod shuffle_plan;
+mod shuffle_writer;
+mod stages;
 
 pub use self::attempt::Assignment;
 pub use self::process::{TASK_OPTION, serve_task};

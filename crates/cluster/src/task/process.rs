@@ -1,9 +1,9 @@
-//! A task as a process of its own, which talks to its host in frames on standard input and output.
+//! Runs a task as a separate process, which exchanges frames with its host on standard input and output.
 //!
 //! ```text
 //! frame: index (u32) | length (u32) | that many bytes        both numbers little-endian
 //! in:    the directory of shipped files, the task, its blocks, and an empty frame
-//! out:   blocks, each under its reduce task's index, and the manifest under 2^32 - 1
+//! out:   blocks, each under its reduce task's index, and the report under 2^32 - 1
 //! ```
 
 use std::io::{self, Read, Write};
@@ -16,15 +16,17 @@ use keyjoin_storage::write::{Output, Target};
 use keyjoin_storage::{StoreOptions, Stores};
 
 use super::attempt::Assignment;
-use crate::protocol::broken;
+use crate::error::cluster_error;
 
-/// The argument with which the command serves a task.
+/// The argument that makes the `keyjoin` command run a task.
 pub const TASK_OPTION: &str = "--cluster-task";
 
-const MANIFEST: usize = u32::MAX as usize;
+const REPORT: usize = u32::MAX as usize;
 
-/// Runs the task that standard input describes, and returns the process's exit status. A failure is described on
-/// standard error, and is worth another attempt. If standard input then closes, the process ends at once.
+/// Runs the task that standard input describes, and returns the exit status for the process.
+///
+/// On a failure, it writes the error to standard error, and the host should try the task again. If standard input
+/// closes while the task is running, the process exits at once.
 pub fn serve_task() -> u8 {
     serve().map_or_else(
         |error| {
@@ -36,7 +38,7 @@ pub fn serve_task() -> u8 {
 }
 
 fn serve() -> Result<(), Error> {
-    // These widen the pipes, and spare them the standard library's buffers.
+    // Open the pipes through the storage crate, which enlarges them and bypasses the standard library's buffers.
     let input =
         Listing::new(Path::new("-"), &Stores::new(StoreOptions::default()))?.parts[0].open(&Arc::default())?;
     let (mut input, mut output) = (input.into_stream(), Output::create(&Target::standard_output()?)?);
@@ -46,7 +48,7 @@ fn serve() -> Result<(), Error> {
     while let block @ [_, ..] = read_frame(&mut input, &mut frame)? {
         assignment.receive(block)?;
     }
-    // A host that is killed cannot kill its tasks.
+    // A host that is killed cannot stop its tasks, so the task watches for the end of its input and stops itself.
     std::thread::spawn(move || {
         let _ = input.read(&mut [0]);
         keyjoin_storage::write::abandon_outputs();
@@ -56,8 +58,8 @@ fn serve() -> Result<(), Error> {
         let header = (bytes.len() as u64) << 32 | index as u64;
         output.write(&header.to_le_bytes()).and_then(|()| output.write(bytes)).map_err(io::Error::other)
     };
-    let manifest = assignment.run(&files, &mut write_frame)?;
-    write_frame(MANIFEST, manifest.as_bytes()).map_err(|error| broken("send a task's manifest", error))
+    let report = assignment.run(&files, &mut write_frame)?;
+    write_frame(REPORT, report.as_bytes()).map_err(|error| cluster_error("send a task's manifest", error))
 }
 
 fn read_frame<'f>(input: &mut dyn Read, frame: &'f mut Vec<u8>) -> Result<&'f [u8], Error> {
@@ -66,5 +68,5 @@ fn read_frame<'f>(input: &mut dyn Read, frame: &'f mut Vec<u8>) -> Result<&'f [u
         frame.resize((u64::from_le_bytes(header) >> 32) as usize, 0);
         input.read_exact(frame)
     });
-    read.map(|()| &frame[..]).map_err(|error| broken("read a task", error))
+    read.map(|()| &frame[..]).map_err(|error| cluster_error("read a task", error))
 }

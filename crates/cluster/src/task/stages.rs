@@ -1,12 +1,13 @@
-//! Divides a plan between the map tasks, which render rows, and the reduce tasks, which splice them.
+//! Divides a join's plan into two stages. The map tasks render each row's cells in the output's format, as pieces.
+//! The reduce tasks match the rows, and splice the pieces into output rows.
 
 use keyjoin_engine::options::How;
 use keyjoin_engine::plan::{EntryPlan, JoinPlan, Pieces};
 use keyjoin_kernel::render::{Item, Piece};
 use keyjoin_runtime::side::Side;
 
-/// Moves the rendering of some pieces into the entries that cross the shuffle. What is left in `pieces` only copies
-/// each piece out of such an entry.
+/// Moves the work of rendering `pieces` to the map tasks, which store the results in the `entries` that they
+/// shuffle. Afterwards, `pieces` only copies each rendered piece out of an entry.
 fn render_before_shuffle(pieces: &mut Pieces, entries: &mut EntryPlan) {
     let Pieces { list, derived } = &mut entries.pieces;
     let first_derived = derived.len();
@@ -36,7 +37,7 @@ pub(super) fn divide(plan: &mut JoinPlan) -> [EntryPlan; 2] {
     [left, right]
 }
 
-/// Whether any output has the rows of a side that match nothing.
+/// Whether any output includes the unmatched rows of a side.
 pub(super) fn writes_unmatched(plan: &JoinPlan, side: Side) -> bool {
     match side {
         Side::Left => plan.how.keeps_unmatched_left() || plan.unmatched_left.is_some(),
@@ -44,7 +45,8 @@ pub(super) fn writes_unmatched(plan: &JoinPlan, side: Side) -> bool {
     }
 }
 
-/// Leaves a side's unmatched rows to another task, which has been sent the same rows.
+/// Changes the plan so that it does not write the unmatched rows of a side. Another task has copies of the same
+/// rows, and writes them.
 pub(super) fn leave_unmatched(plan: &mut JoinPlan, side: Side) {
     match side {
         Side::Left => (plan.how, plan.unmatched_left) = (How::Inner, None),

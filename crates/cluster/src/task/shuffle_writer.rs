@@ -1,4 +1,7 @@
-//! Deals a split's rows out to the reduce tasks. Every attempt deals alike, since a host may mix their blocks.
+//! The map side of a shuffle: partitions a split's rows among the reduce tasks.
+//!
+//! Every attempt at a task must send each row to the same reduce task, because different reduce tasks may get their
+//! blocks from different attempts.
 
 use std::path::Path;
 
@@ -13,29 +16,36 @@ use keyjoin_runtime::context::Context;
 use keyjoin_runtime::error::Result;
 use keyjoin_runtime::side::Side;
 
-use super::blocks::{Emit, Outbox};
-use crate::protocol::{Deal, Done, broken};
+use super::blocks::{BlockSender, SendBlock};
+use crate::error::cluster_error;
+use crate::protocol::{ShufflePlan, TaskOutput};
 
 /// Sends each row of a map task to its reduce task.
-pub(super) struct Dealer<'a> {
-    deal: &'a Deal,
+pub(super) struct ShuffleWriter<'a> {
+    shuffle: &'a ShufflePlan,
     side: Side,
     /// The hash and the index of each hot key, sorted.
     hot: Vec<(u64, usize)>,
-    outbox: Outbox<'a>,
-    /// How many left and right rows of each hot key have been sent.
+    sender: BlockSender<'a>,
+    /// For each hot key, the numbers of left and right rows that have been sent.
     hot_rows: Vec<[u64; 2]>,
-    /// A row without a key matches nothing in any task, so such rows go to the tasks in turn.
+    /// A counter that sends rows with an empty key to the tasks in turn. They match nothing, so any task will do.
     next_for_keyless: usize,
 }
 
-impl<'a> Dealer<'a> {
-    pub fn new(task: usize, deal: &'a Deal, side: Side, emit: Emit<'a>, context: &Context) -> Self {
+impl<'a> ShuffleWriter<'a> {
+    pub fn new(
+        task: usize,
+        shuffle: &'a ShufflePlan,
+        side: Side,
+        send_block: SendBlock<'a>,
+        context: &Context,
+    ) -> Self {
         let hash = |key: &[u8]| context.hasher.hash(Buffer::from(key).padded(), Span::new(0, key.len()));
-        let mut hot: Vec<_> = deal.hot.iter().map(|hot| hash(&hot.key)).zip(0..).collect();
+        let mut hot: Vec<_> = shuffle.hot.iter().map(|hot| hash(&hot.key)).zip(0..).collect();
         hot.sort_unstable();
-        let outbox = Outbox::new(side, task, deal.tasks(), context.budget.table / 2, emit);
-        Self { deal, side, hot_rows: vec![[0; 2]; hot.len()], hot, outbox, next_for_keyless: task }
+        let sender = BlockSender::new(side, task, shuffle.tasks(), context.budget.table / 2, send_block);
+        Self { shuffle, side, hot_rows: vec![[0; 2]; hot.len()], hot, sender, next_for_keyless: task }
     }
 
     /// Scans an input, and sends its entries. The shipped files are in the folder `files`.
@@ -46,10 +56,10 @@ impl<'a> Dealer<'a> {
         files: &Path,
         rejects: Option<&Rejects>,
         context: &Context,
-    ) -> Result<Done> {
-        let filter = self.deal.filter.as_ref().filter(|_| self.side == Side::Right);
+    ) -> Result<TaskOutput> {
+        let filter = self.shuffle.filter.as_ref().filter(|_| self.side == Side::Right);
         let filter = filter.map(|name| std::fs::read(files.join(name))).transpose();
-        let filter = filter.map_err(|error| broken("read the filter of left keys", error))?;
+        let filter = filter.map_err(|error| cluster_error("read the filter of left keys", error))?;
         let filter = filter.as_deref().map(KeyFilter::from_bytes);
         let (pass, shape) = (ScanPass { rejects, ..ScanPass::new(context, "shuffling") }, plan.shape());
         let scan = EntryScan { filter: filter.as_ref(), keeps_all_rows, ..EntryScan::new(plan, pass) };
@@ -61,35 +71,36 @@ impl<'a> Dealer<'a> {
             }
             Ok(None)
         })?;
-        let mut done = Done { hot_rows: self.hot_rows, ..self.outbox.finish()? };
+        let mut output = TaskOutput { hot_rows: self.hot_rows, ..self.sender.finish()? };
         match self.side {
             Side::Left => {
-                (done.stats.left.scanned, done.stats.left.empty_keys) = (counts.scanned, counts.empty_keys)
+                (output.stats.left.scanned, output.stats.left.empty_keys) =
+                    (counts.scanned, counts.empty_keys)
             }
             Side::Right => {
-                (done.stats.right, done.stats.right_empty_keys) = (counts.scanned, counts.empty_keys)
+                (output.stats.right, output.stats.right_empty_keys) = (counts.scanned, counts.empty_keys)
             }
         }
-        Ok(done)
+        Ok(output)
     }
 
     #[inline(always)]
     fn send(&mut self, key: &[u8], hash: u64, entry: &[u8]) -> Result<()> {
         if key.is_empty() {
             self.next_for_keyless += 1;
-            return self.outbox.add(self.next_for_keyless % self.deal.hashed, entry);
+            return self.sender.add(self.next_for_keyless % self.shuffle.hashed_tasks, entry);
         }
         let mut alike =
             self.hot[self.hot.partition_point(|hot| hot.0 < hash)..].iter().take_while(|hot| hot.0 == hash);
-        let Some(&(_, index)) = alike.find(|&&(_, index)| self.deal.hot[index].key == key) else {
-            return self.outbox.add(partition_of(hash, self.deal.hashed), entry);
+        let Some(&(_, index)) = alike.find(|&&(_, index)| self.shuffle.hot[index].key == key) else {
+            return self.sender.add(partition_of(hash, self.shuffle.hashed_tasks), entry);
         };
-        let (hot, sent) = (&self.deal.hot[index], &mut self.hot_rows[index][self.side as usize]);
+        let (hot, sent) = (&self.shuffle.hot[index], &mut self.hot_rows[index][self.side as usize]);
         *sent += 1;
         if hot.spread == self.side {
-            self.outbox.add(hot.tasks.start + (*sent - 1) as usize % hot.tasks.len(), entry)
+            self.sender.add(hot.tasks.start + (*sent - 1) as usize % hot.tasks.len(), entry)
         } else {
-            hot.tasks.clone().try_for_each(|partition| self.outbox.add(partition, entry))
+            hot.tasks.clone().try_for_each(|partition| self.sender.add(partition, entry))
         }
     }
 }
