@@ -1,4 +1,4 @@
-//! The user's own logic, and the options that a join must have to serve it.
+//! The user's mapper or reducer, and the options that a join must have to run it.
 
 use keyjoin_formats::options::Destination;
 use keyjoin_runtime::error::{Result, usage};
@@ -13,9 +13,9 @@ pub(crate) type Reducer<'a> = &'a (dyn Fn(Key, Rows, Rows, &mut Out) -> CallResu
 /// A mapper or a reducer. Several threads call it at once.
 #[derive(Clone, Copy)]
 pub enum Logic<'a> {
-    /// It is called for each left row, with its matches.
+    /// A mapper, which is called for each left row with its matches.
     Map(Mapper<'a>),
-    /// It is called for each key, with its left rows and its right rows.
+    /// A reducer, which is called for each key with its left rows and its right rows.
     Reduce(Reducer<'a>),
 }
 
@@ -24,7 +24,7 @@ pub enum Logic<'a> {
 pub struct Custom<'a> {
     /// The mapper or the reducer.
     pub logic: Logic<'a>,
-    /// The names of the columns that it writes, if it has any.
+    /// The names of the columns that it writes. If this is empty, the output has no header.
     pub header: &'a [String],
 }
 

@@ -1,4 +1,4 @@
-//! The public types of a mapper or a reducer: what it is given, and where it writes.
+//! The public types that a mapper or a reducer uses: the rows that it is given, and the output that it writes to.
 
 mod logic;
 mod out;

@@ -16,12 +16,13 @@ pub type CallResult = std::result::Result<(), Box<dyn std::error::Error + Send +
 /// [`row`](Self::row). A row may be larger than memory.
 pub struct Out<'a> {
     buffer: &'a mut Buffer,
-    /// Part of a row has been written.
+    /// Whether a row has been started and not yet ended.
     in_row: bool,
-    /// The sink has been given part of that row, and other threads must wait for the rest.
+    /// Whether the sink has been given part of the current row. Other threads must then wait for the rest of it.
     sink_is_mid_row: bool,
     rows: u64,
-    /// The buffer goes to the sink at this size if a row ends there, and at twice this size in any case.
+    /// The buffer is written to the sink when a row ends and it holds this many bytes. At twice this size, it is
+    /// written even in the middle of a row.
     full: usize,
     syntax: Syntax,
     write_to_sink: &'a mut dyn FnMut(&[u8], TextEnd) -> Result<()>,
@@ -29,7 +30,7 @@ pub struct Out<'a> {
 }
 
 impl<'a> Out<'a> {
-    /// The caller must write whatever is left in the `buffer` afterwards.
+    /// Creates an output that collects rows in `buffer`. Afterwards, the caller must write what is left in it.
     pub(crate) fn new(
         buffer: &'a mut Buffer,
         syntax: Syntax,
@@ -67,7 +68,7 @@ impl<'a> Out<'a> {
             }
         }
         brackets.inspect(|[_, closing]| self.buffer.push(*closing));
-        // A lone empty cell would be a blank line, which readers pass over.
+        // A row of one empty cell would be a blank line, which readers skip. So that cell is quoted.
         if self.buffer.len() == start && matches!(self.syntax, Syntax::Delimited(dialect) if dialect.quoting)
         {
             self.buffer.extend(b"\"\"");
@@ -75,7 +76,8 @@ impl<'a> Out<'a> {
         self.end_row()
     }
 
-    /// Ends a row with a line end. One that is unfinished when the closure returns is ended too.
+    /// Ends the current row with a line break. A row that is unfinished when the closure returns is ended
+    /// automatically.
     pub fn end_row(&mut self) -> io::Result<()> {
         self.buffer.push(b'\n');
         (self.in_row, self.rows) = (false, self.rows + 1);
@@ -91,8 +93,8 @@ impl<'a> Out<'a> {
         if self.failure.is_some() { Err(io::Error::other("the output has failed")) } else { Ok(()) }
     }
 
-    /// Calls the user's closure once. If the engine has failed meanwhile, that failure is the cause of whatever the
-    /// closure returns, and is reported in its place.
+    /// Calls the user's closure once. If a read or a write failed during the call, that failure is the real cause
+    /// of any error from the closure, so it is returned instead.
     pub(crate) fn call(
         &mut self,
         closure: impl FnOnce(&mut Self, &Cell<Option<StepError>>) -> CallResult,
@@ -123,7 +125,7 @@ impl Write for Out<'_> {
         Ok(bytes.len())
     }
 
-    /// Rows are handed on in their turn, so this does nothing.
+    /// Does nothing, because the engine decides when rows are written, to keep them in order.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

@@ -9,15 +9,17 @@ use keyjoin_kernel::key::KeyReader;
 use keyjoin_kernel::table::Entry;
 use keyjoin_runtime::error::{Result, StepError};
 
-/// What the rows of one side have in common.
+/// The column names and the syntax that all rows of one side share.
 pub(crate) struct RowSchema {
     pub names: Vec<String>,
     pub syntax: Syntax,
 }
 
-/// One row of an input. A cell is its text, unquoted and unescaped; a JSON number or object is as it was written.
+/// One row of an input. Each cell is its text without quotes or escapes. A JSON number or object is given as it was
+/// written in the input.
 ///
-/// It displays as a line of the output's format, without the line's end. JSON keeps its types that way.
+/// `Display` writes the row as a line in the output's format, without the line break. JSON values then keep their
+/// types.
 #[derive(Clone)]
 pub struct Row<'a> {
     schema: &'a RowSchema,
@@ -45,12 +47,12 @@ impl<'a> Row<'a> {
         Self { schema, cells: piece(0), line: piece(1) }
     }
 
-    /// The names of its input's columns.
+    /// Returns the names of the input's columns.
     pub fn names(&self) -> &'a [String] {
         &self.schema.names
     }
 
-    /// Its cells, in the order of the [`names`](Self::names). A null, or a member that is not there, is none.
+    /// Returns the cells, in the order of the [`names`](Self::names). A null or a missing JSON member is `None`.
     pub fn cells(&self) -> impl Iterator<Item = Option<&str>> {
         let mut at = 0;
         self.names()
@@ -58,13 +60,13 @@ impl<'a> Row<'a> {
             .map(move |_| unpack(&self.cells, at, &mut at).map(|(cell, _)| text(&self.cells[cell.range()])))
     }
 
-    /// The cell of the column with this name; none if it is null, or there is no such column.
+    /// Returns the cell of the column with this name. Returns `None` if it is null, or if there is no such column.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.cells().nth(self.names().iter().position(|own| own == name)?)?
     }
 }
 
-/// The cell at an index, counted from 0. A null is empty. It panics past the last column.
+/// Gives the cell at an index that counts from 0. A null is an empty string. Panics if there is no such column.
 impl std::ops::Index<usize> for Row<'_> {
     type Output = str;
 
@@ -78,7 +80,7 @@ impl std::ops::Index<usize> for Row<'_> {
 impl fmt::Display for Row<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.schema.syntax {
-            // Its first byte is a brace, or the comma that stands for one.
+            // The line starts with `{`, or with a comma in its place, and has no closing brace.
             Syntax::Json => write!(formatter, "{{{}}}", text(self.line.get(1..).unwrap_or_default())),
             _ => formatter.write_str(text(&self.line)),
         }
@@ -91,15 +93,16 @@ impl fmt::Debug for Row<'_> {
     }
 }
 
-/// Bytes that start with an entry: in a table, or read back from disk.
+/// Bytes that start with an entry. They are borrowed from a hash table, or owned if they were read from disk.
 type EntryBytes<'a> = Cow<'a, [u8]>;
 
-/// Some rows of one input, in its order. If there are too many for memory, they are read from disk as they are taken.
+/// An iterator over some rows of one input, in the input's order. If they are too many for memory, they are read
+/// from disk as the iterator advances.
 pub struct Rows<'a> {
     schema: &'a RowSchema,
     first: Option<&'a [u8]>,
     rest: Option<Box<dyn Iterator<Item = Result<EntryBytes<'a>>> + 'a>>,
-    /// A failed read ends the rows, and then the join.
+    /// Where a failed read is recorded. The iterator then ends, and the join fails when the closure returns.
     failure: &'a Cell<Option<StepError>>,
 }
 
@@ -133,7 +136,7 @@ impl<'a> Iterator for Rows<'a> {
     }
 }
 
-/// A key as it was compared: trimmed, normalised, and relaxed as the options say.
+/// A key in the form in which it was compared: trimmed, normalised, and changed by options such as `ignore_case`.
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
     pub(crate) canonical: &'a [u8],
@@ -141,7 +144,7 @@ pub struct Key<'a> {
 }
 
 impl Key<'_> {
-    /// One text for each of its columns; none at all for a row whose key is empty or null.
+    /// Returns one string for each key column. The list is empty if the key is empty or null.
     pub fn parts(&self) -> Vec<String> {
         if self.canonical.is_empty() { Vec::new() } else { self.reader.spell(self.canonical) }
     }

@@ -1,4 +1,4 @@
-//! Estimates the rows of a join from a sample of each side's keys.
+//! Estimates the number of rows that a join gives, from a sample of each side's keys.
 
 use keyjoin_formats::input::OpenInput;
 use keyjoin_kernel::matcher::Selection;
@@ -10,7 +10,7 @@ use super::row_sample::{NO_KEY, RowSample};
 use crate::options::How;
 use crate::plan::JoinPlan;
 
-/// How many hashes a sample may hold. Each takes up to 64 bytes while the keys are counted.
+/// Returns how many hashes a sample may hold. Each takes up to 64 bytes while the keys are counted.
 pub(super) fn most_hashes(context: &Context) -> usize {
     (context.budget.table / 64).min(2_000_000)
 }
@@ -18,17 +18,17 @@ pub(super) fn most_hashes(context: &Context) -> usize {
 struct KeyCount {
     hash: u64,
     rows: u32,
-    /// The sample shows how often the whole input has this key. That is so if the key fills a good part of the
-    /// sample, or was seen at several places. Any other key may just happen to lie where the sample was taken.
+    /// Whether the sample shows how often this key occurs in the whole input. It does if the key fills more than
+    /// about 1% of the sample, or was seen at several places. Any other key may be in the sample by chance.
     is_common: bool,
 }
 
 /// How often each value of one key occurs in a sample.
 pub(super) struct KeyCounts<'a> {
     sample: &'a RowSample,
-    /// In the order of their hashes, and without the empty key.
+    /// The count of each key except the empty one, sorted by hash.
     counts: Vec<KeyCount>,
-    /// The sampled rows whose key is not empty.
+    /// The number of sampled rows whose key is not empty.
     pub rows: u64,
     /// About how many of the input's rows have the key of a typical row. It is 1 for a unique key.
     pub repeats: f64,
@@ -43,7 +43,8 @@ impl<'a> KeyCounts<'a> {
         let pairs = |rows: &[(u64, u8)]| rows.len() as f64 * (rows.len() - 1) as f64;
         let (mut counts, mut others) = (Vec::new(), 0.0);
         for same_key in rows.chunk_by(|a, b| a.0 == b.0) {
-            // Two rows at one place were read together, so such a pair stands for fewer pairs of the input.
+            // Estimate how many other rows share each row's key, by counting pairs of rows. Two rows from one place
+            // were read together, so such a pair represents fewer pairs of the input than two distant rows do.
             let near: f64 = same_key.chunk_by(|a, b| a.1 == b.1).map(pairs).sum();
             let far = pairs(same_key) - near;
             others += near * sample.weight_in_place() + far * sample.weight();
@@ -59,7 +60,8 @@ impl<'a> KeyCounts<'a> {
 
     /// Estimates how these keys match those of `other`.
     pub fn matches(&self, other: &Self) -> MatchEstimate {
-        // For common and for rare keys: the sampled rows that are found, and the pairs that they make.
+        // Count the sampled rows that have a match, and the pairs that they make. Keys that are common in `other`
+        // are counted separately from those that are rare.
         let (mut common, mut rare) = ((0.0, 0.0), (0.0, 0.0));
         for own in &self.counts {
             let Ok(index) = other.counts.binary_search_by_key(&own.hash, |key| key.hash) else { continue };
@@ -68,8 +70,8 @@ impl<'a> KeyCounts<'a> {
             *rows += f64::from(own.rows);
             *pairs += f64::from(own.rows) * f64::from(found.rows) * other.sample.weight();
         }
-        // Most rare keys are missing from the other sample, so each one that is found stands for many. Two files in
-        // the same order make that figure far too high, but no more rows can match than there are.
+        // Most rare keys are missing from the other sample, so each one that is found represents many. If both
+        // files are in the same order, that estimate is far too high. So it is capped at the rows that remain.
         let remaining = self.rows as f64 - common.0;
         let rare_pairs = rare.1.min(remaining * other.repeats);
         let rows = common.0 + (rare_pairs / other.repeats).max(rare.0);
@@ -82,14 +84,14 @@ impl<'a> KeyCounts<'a> {
 }
 
 pub(super) struct MatchEstimate {
-    /// How many of one side's sampled rows have a match, and how many of all its rows.
+    /// The number of this side's sampled rows that have a match. `rows` is the estimate for the whole input.
     pub sampled_rows: u64,
     pub rows: f64,
-    /// The rows of an inner join.
+    /// The estimated number of matching pairs, which is the number of rows of an inner join.
     pub pairs: f64,
 }
 
-/// A number of rows. An estimate is rounded to two digits.
+/// Writes a number of rows. An estimate is rounded to two significant digits, as in "about 1,200 rows".
 pub(super) fn rows_in_words(rows: f64, is_exact: bool) -> String {
     let rows = rows.round() as u64;
     let unit = if is_exact { 1 } else { 10_u64.pow(rows.max(10).ilog10() - 1) };
@@ -107,7 +109,7 @@ pub(crate) fn expected_rows(
     if plan.custom.is_some() {
         return Ok("not estimated, because a mapper or a reducer writes them".to_owned());
     }
-    // Reading on in a pipe could wait for ever.
+    // Do not sample a pipe, because reading more of it could block for ever.
     if let Some(pipe) = [left, right].into_iter().find(|input| input.text_bytes().is_none()) {
         return Ok(format!("not estimated, because the size of {} is not known", pipe.name()));
     }

@@ -17,13 +17,13 @@ use crate::report::{Counts, UnmatchedKey};
 /// One finished join.
 #[derive(Clone, Copy)]
 pub struct FinishedJoin<'a> {
-    /// Its plan.
+    /// The join's plan.
     pub plan: &'a JoinPlan<'a>,
-    /// Its left input.
+    /// The left input.
     pub left: &'a OpenInput,
-    /// Its right input.
+    /// The right input.
     pub right: &'a OpenInput,
-    /// What it has counted.
+    /// What the join has counted.
     pub stats: &'a JoinStats,
 }
 
@@ -43,8 +43,10 @@ impl FinishedJoin<'_> {
     }
 }
 
-/// Fails if less than `percent` of the left rows matched in some join. With several, the rows that earlier ones
-/// dropped count against it. Each comes with its kind, its left's counts, its right's name and its warnings.
+/// Fails if less than `percent` of the left rows matched in any join. In a chain, the rows that earlier joins
+/// dropped count as unmatched in the later ones.
+///
+/// Each item of `joins` holds a join's kind, its left counts, the name of its right input, and its warnings.
 pub(crate) fn check_share<'a>(
     percent: f64,
     joins: impl Iterator<Item = (How, &'a Counts, &'a str, &'a [String])>,
@@ -52,7 +54,7 @@ pub(crate) fn check_share<'a>(
     let mut kept = 1.0;
     for (how, left, right, warnings) in joins {
         let share = if left.rows == 0 { 1.0 } else { left.matched as f64 / left.rows as f64 };
-        // The slack lets 99.9% pass when it is met exactly, though a float cannot hold it.
+        // The tolerance lets a share of exactly 99.9% pass, although a float cannot hold that number exactly.
         if 100.0 * kept * share < percent * (1.0 - 8.0 * f64::EPSILON) {
             let (shown, rows) = (words::share(left.matched, left.rows), counted(left.rows, "row"));
             let mut message = format!(
@@ -90,7 +92,8 @@ fn counts(input: &OpenInput, scanned: &ScanCounts, matched: u64, empty_keys: u64
 
 fn commonest(sample: &KeySample, reader: &KeyReader) -> Vec<UnmatchedKey> {
     const LISTED: usize = 3;
-    /// With fewer sightings than this, the commonest of many keys is mostly the luckiest.
+    /// A key's rows are estimated only if the sample has it this often. With fewer, chance decides which of many
+    /// keys is the most frequent, and its count would be too high.
     const TELLING: u64 = 100;
     let mut counts: HashMap<&[u8], u64> = HashMap::new();
     sample.keys().for_each(|key| *counts.entry(key).or_default() += 1);

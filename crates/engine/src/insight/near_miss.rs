@@ -15,9 +15,9 @@ const DATE_FORMATS: [&str; 9] = [
     "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%Y%m%d", "%d/%m/%y", "%m/%d/%y",
 ];
 
-/// What one looser rule would gain.
+/// The matches that one looser rule would add.
 struct Gain<'a> {
-    /// Sampled left rows that would match.
+    /// The number of sampled left rows that would match.
     rows: u64,
     example: (&'a [u8], &'a [u8]),
 }
@@ -33,7 +33,7 @@ pub(super) fn hints(joined: &FinishedJoin) -> Vec<String> {
         gain(left, right, &rules, &rules)
     };
     let mut gains = Vec::new();
-    // Where the two rules gain nothing together, as is usual, neither does alone.
+    // Try both rules together first. Usually that adds no matches, and then neither rule alone can add any.
     if !(rules.ignore_case && rules.numeric) && both(true, true).is_some() {
         let options = [
             (rules.ignore_case, "--ignore-case", (true, false)),
@@ -59,7 +59,8 @@ pub(super) fn hints(joined: &FinishedJoin) -> Vec<String> {
     gains.into_iter().map(hint).collect()
 }
 
-/// The rules under which some keys of a sample are dates, each with its value of `--date-format`.
+/// Returns the date formats that fit some keys of a sample. Each is given as its value for `--date-format`, with
+/// the rules that parse it.
 fn formats_of(sample: &KeySample) -> Vec<(&'static str, KeyRules)> {
     // Only keys that start with a digit and are about as long as a date are worth parsing.
     let parts = sample
@@ -83,7 +84,7 @@ fn formats_of(sample: &KeySample) -> Vec<(&'static str, KeyRules)> {
         .collect()
 }
 
-/// What would be gained if the times without a zone were in UTC.
+/// Returns the matches that would be added if the times without a zone were in UTC, and the option for that.
 fn with_zone<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>, String)> {
     let rules = KeyRules {
         times: Some(TimeRules { zone: Zone::new("UTC"), ..TimeRules::default() }),
@@ -93,7 +94,8 @@ fn with_zone<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>,
     Some((has_iso_times.then(|| gain(left, right, &rules, &rules))??, "--time-zone UTC".to_owned()))
 }
 
-/// The pair of date formats that gains most. A side that is in ISO 8601 needs no option if the other has one.
+/// Returns the pair of date formats that adds the most matches, and the options for it. A side in ISO 8601 needs no
+/// option if the other side has one.
 fn best_dates<'a>(left: &'a KeySample, right: &'a KeySample) -> Option<(Gain<'a>, String)> {
     let (left_formats, mut best) = (formats_of(left), None::<(Gain, String)>);
     let right_formats = if left_formats.is_empty() { Vec::new() } else { formats_of(right) };
@@ -128,13 +130,13 @@ fn gain<'a>(
     right_rules: &KeyRules,
 ) -> Option<Gain<'a>> {
     let (wanted, offered) = (Relaxed::new(left, left_rules), Relaxed::new(right, right_rules));
-    // Most samples share nothing, and a filter shows that sooner than a map would.
+    // Most samples have no key in common, and a filter shows that faster than a map would.
     let filter = KeyFilter::new(4 * wanted.spans.len());
     wanted.hashes().for_each(|hash| filter.insert(hash));
     let (mut partners, mut equal) = (HashMap::new(), HashSet::new());
     for ((partner, relaxed), hash) in right.keys().zip(offered.keys()).zip(offered.hashes()) {
         if filter.may_hold(hash) {
-            // The sample has no fixed order, so the example is the least partner and not the first.
+            // The sample has no fixed order. Taking the smallest matching key gives the same example on every run.
             partners.entry(relaxed).and_modify(|least| *least = partner.min(*least)).or_insert(partner);
             equal.insert(partner);
         }
@@ -149,7 +151,7 @@ fn gain<'a>(
     Some(Gain { rows: pairs.len() as u64, example: pairs.into_iter().min()? })
 }
 
-/// A sample's keys under some rules.
+/// The keys of a sample after some looser rules have been applied to them.
 struct Relaxed {
     text: Buffer,
     spans: Vec<Span>,

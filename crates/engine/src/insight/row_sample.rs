@@ -1,9 +1,9 @@
 //! Samples the keys of an input's rows, for estimates that are made before a join.
 //!
-//! The first rows of a sorted file say little about the rest. So a small input is read whole, and a large one at
-//! several places. Only an input that cannot be entered in the middle, such as a pipe, is judged by its start.
-//! If the rows read are too many to keep, a random share of them is kept. The random numbers depend only on a row's
-//! position, so every run takes the same sample.
+//! The first rows of a sorted file say little about the rest. So a small input is read whole, and a large one is
+//! read at several places. Only an input that cannot be read from the middle, such as a pipe, is sampled at its
+//! start alone. If too many rows are read to keep them all, a random share is kept. The random numbers depend only
+//! on a row's position, so every run takes the same sample.
 
 use std::sync::Mutex;
 
@@ -14,7 +14,7 @@ use keyjoin_runtime::error::{Error, Result, StepError};
 use keyjoin_runtime::parallel::{locked, unlocked};
 use keyjoin_storage::read::Codec;
 
-/// The most text that is read of an input.
+/// The most bytes of text that are read from an input.
 const MOST_BYTES: u64 = 64 << 20;
 /// A larger input is read at this many places, and this much text is read at each.
 const PLACES: u64 = 32;
@@ -38,7 +38,7 @@ pub(super) struct RowSample {
 }
 
 impl RowSample {
-    /// Reads the `keys` of at most `most_rows` rows. Malformed rows are passed over.
+    /// Samples the `keys` of at most `most_rows` rows. Malformed rows are skipped.
     pub fn take(input: &OpenInput, keys: &[KeyReader], most_rows: usize, context: &Context) -> Result<Self> {
         // One thread reads the rows in order, and is quick enough for this much text.
         let mut context = Context { lenient: true, ..context.clone() };
@@ -63,7 +63,8 @@ impl RowSample {
         let row_limit = ((bytes as f64 / input.sample.row_bytes()) as u64).max(1);
         for (place, portion) in (0..).zip(&portions) {
             let pass = ScanPass { glance: Some(portion), ..ScanPass::new(&context, "sampling") };
-            // Each side has its own numbers. Otherwise two files in the same order would seem to match too well.
+            // Each side has its own random numbers. Otherwise two files in the same order would keep the same rows,
+            // and would seem to match better than they do.
             let random = Mutex::new(fastrand::Rng::with_seed(2 * u64::from(place) + input.side as u64));
             let scanned = input.scan_until(pass, |found: &mut Keys, visit| {
                 let (sample, random) = (&mut *locked(&sample), &mut *locked(&random));
@@ -82,7 +83,8 @@ impl RowSample {
             });
             match scanned {
                 Ok(has_stopped) => locked(&sample).is_read_whole = !is_spread && !has_stopped,
-                // The start of a record in the middle of a file is a guess, so a fault there may be the guess's.
+                // In the middle of a file, the start of the first record is a guess. So an error there may come
+                // from a wrong guess and not from the data.
                 Err(StepError::Failed(Error::Data(_))) if place > 0 => locked(&sample).drop_unfinished_rows(),
                 Err(stop) => return Err(stop),
             }
@@ -119,7 +121,7 @@ impl RowSample {
         retain(&mut self.draws, &kept);
     }
 
-    /// Drops the last rows if a fault kept some of their keys from being read.
+    /// Drops the last rows if an error stopped the scan before all their keys were read.
     fn drop_unfinished_rows(&mut self) {
         let rows = self.hashes.last().map_or(0, Vec::len);
         self.hashes.iter_mut().for_each(|hashes| hashes.truncate(rows));
@@ -127,23 +129,24 @@ impl RowSample {
         self.draws.truncate(rows);
     }
 
-    /// Whether it has every row of the input.
+    /// Whether the sample has every row of the input.
     pub fn is_complete(&self) -> bool {
         self.is_read_whole && self.halvings == 0
     }
 
-    /// How many of the rows that were read each sampled row stands for.
+    /// Returns how many of the rows that were read each sampled row represents.
     pub fn weight_in_place(&self) -> f64 {
         f64::from(self.halvings).exp2()
     }
 
-    /// How many of the input's rows each sampled row stands for.
+    /// Returns how many of the input's rows each sampled row represents.
     pub fn weight(&self) -> f64 {
         self.input_rows.unwrap_or(self.rows_read) as f64 / self.places.len().max(1) as f64
     }
 }
 
-/// Evenly spaced places in a large input. A small input or a pipe has none, and a compressed file has one.
+/// Returns evenly spaced ranges at which to sample a large input. A small input or a pipe gets none. A compressed
+/// file gets at most one, because it can be read only from its start.
 fn spread_places(input: &OpenInput) -> Vec<ScanRange> {
     let Some(stored) = input.stored_bytes().filter(|_| input.text_bytes() > Some(MOST_BYTES)) else {
         return Vec::new();

@@ -1,4 +1,4 @@
-//! Suggests keys when none is given. A good key is found on the other side, and is unique on one of the sides.
+//! Suggests keys when the user gives none. A good key has values that occur on both sides, and is unique on one.
 
 use keyjoin_formats::input::OpenInput;
 use keyjoin_formats::input::names::alike;
@@ -11,24 +11,24 @@ use super::estimate::{KeyCounts, MatchEstimate, most_hashes, rows_in_words};
 use super::row_sample::{NO_KEY, RowSample};
 
 const MOST_COLUMNS: usize = 100;
-/// How many times a left value may be looked up in a right column.
+/// A limit on the work of comparing columns: the most lookups of a left value in a right column.
 const MOST_LOOKUPS: usize = 10_000_000;
-/// How many of the best keys of one column are tried two at a time.
+/// How many of the best single-column keys are combined into keys of two columns.
 const PAIRED: usize = 12;
 const SUGGESTIONS: usize = 5;
-/// A key counts as unique if a typical row shares it with fewer rows than this, itself included.
+/// A key counts as unique if, on average, fewer than this many rows have the same key as a given row.
 const NEARLY_UNIQUE: f64 = 1.05;
 
 /// A key that could be suggested.
 struct KeyCandidate {
-    /// The left and the right column of each of its parts.
+    /// The left column and the right column of each part of the key.
     parts: Vec<(usize, usize)>,
     /// How strongly the values and the names suggest that both sides hold the same thing.
     likeness: f64,
     /// How many left rows, and how many right rows, have the key of a typical row.
     repeats: (f64, f64),
     matches: MatchEstimate,
-    /// The sampled left rows whose key is not empty.
+    /// The number of sampled left rows whose key is not empty.
     keyed_rows: u64,
 }
 
@@ -36,13 +36,15 @@ impl KeyCandidate {
     fn new(parts: Vec<(usize, usize)>, left: &KeyCounts, right: &KeyCounts, same_names: bool) -> Self {
         let matches = left.matches(right);
         let found = matches.sampled_rows as f64 / left.rows.max(1) as f64;
-        // The few values of a flag or a month are found in any column of numbers, but cover little of it.
+        // A column with few values, such as a flag or a month, matches almost any column of numbers. It covers few
+        // of that column's values, so low coverage lowers the likeness.
         let coverage = (left.distinct() as f64 / right.distinct().max(1) as f64).min(1.0).powf(0.15);
         let likeness = found.powi(5) * coverage + if same_names { 0.1 } else { 0.0 };
         Self { parts, likeness, repeats: (left.repeats, right.repeats), matches, keyed_rows: left.rows }
     }
 
-    /// A key that repeats on both sides multiplies rows. It is more usual for the right side to be the unique one.
+    /// Ranks the candidate. A key that repeats on both sides multiplies rows, so it scores lower. A key that is
+    /// unique on the right scores higher than one that is unique on the left, because that is more usual.
     fn score(&self) -> f64 {
         self.likeness / self.repeats.1.min(2.0 * self.repeats.0)
     }
@@ -82,13 +84,14 @@ impl CandidateKeys<'_> {
         candidates
     }
 
-    /// Combines the likeliest `singles` that are not unique, and keeps the pairs that come closer to it.
+    /// Combines the best of the `singles` that are not unique into keys of two columns. Returns those that are
+    /// closer to unique than either of their columns.
     fn pairs_of_columns(&self, singles: &[KeyCandidate]) -> Vec<KeyCandidate> {
         let mut likeliest: Vec<_> = singles
             .iter()
             .filter(|single| single.repeats.1 >= NEARLY_UNIQUE && single.matches.sampled_rows > 0)
             .collect();
-        // Columns of one name come first, because many columns of small numbers match each other by chance.
+        // Columns with the same name come first, because many columns of small numbers match each other by chance.
         let same_names = |single: &KeyCandidate| self.have_same_names(&single.parts);
         likeliest.sort_by(|a, b| same_names(b).cmp(&same_names(a)).then(b.likeness.total_cmp(&a.likeness)));
         likeliest.truncate(PAIRED);
@@ -121,7 +124,7 @@ impl CandidateKeys<'_> {
         self.left.is_complete() && self.right.is_complete()
     }
 
-    /// The line that offers a key.
+    /// Returns the line of the message that suggests this key.
     fn describe(&self, candidate: &KeyCandidate) -> String {
         let part = |&(left, right): &(usize, usize)| {
             let (left, right) = (reference(self.inputs[0], left), reference(self.inputs[1], right));
@@ -140,17 +143,17 @@ impl CandidateKeys<'_> {
     }
 }
 
-/// Counts the values that two columns have together.
+/// Counts the values of a key that is made of two columns.
 fn count_pairs(sample: &RowSample, first: usize, second: usize) -> KeyCounts<'_> {
     let combine =
         |(&a, &b): (&u64, &u64)| if a == NO_KEY || b == NO_KEY { NO_KEY } else { a.rotate_left(21) ^ b };
     KeyCounts::new(sample, sample.hashes[first].iter().zip(&sample.hashes[second]).map(combine))
 }
 
-/// How `--on` refers to a column.
+/// Returns how to write a column in `--on`: by its name, quoted if necessary, or else by its position.
 fn reference(input: &OpenInput, column: usize) -> String {
     let (names, name) = (&input.schema.names, &input.schema.names[column]);
-    // With no key to look for, the first row has been taken for a header. A number in it suggests otherwise.
+    // Without a key to look for, the first row was assumed to be a header. A number in it suggests that it is data.
     let is_data = !input.may_nest() && names.iter().any(|name| name.trim().parse::<f64>().is_ok());
     if is_data || !input.schema.named || name.trim().is_empty() {
         (column + 1).to_string()
@@ -172,7 +175,7 @@ fn sample_columns(input: &mut OpenInput, cells: usize, context: &Context) -> Res
     RowSample::take(input, &keys, cells / keys.len().max(1), context)
 }
 
-/// The message for a join without a key.
+/// Returns the error message for a join without `--on`, which suggests some keys.
 pub(crate) fn suggest_keys(left: &mut OpenInput, right: &mut OpenInput, context: &Context) -> Result<String> {
     let cells = most_hashes(context);
     let left_cells = (cells / 4).min(MOST_LOOKUPS / right.schema.names.len().clamp(1, MOST_COLUMNS));

@@ -1,4 +1,4 @@
-//! What the user should know of a join that succeeded.
+//! The warnings about a join that has succeeded.
 
 use keyjoin_formats::input::{OpenInput, ScanCounts};
 use keyjoin_runtime::words::{self, counted, grouped};
@@ -10,7 +10,8 @@ use crate::least::least;
 use crate::options::How;
 use crate::report::Counts;
 
-/// `left` and `right` are the join's counts, and `rejects` the name of the file that malformed rows went to.
+/// Returns the warnings about a join. `left` and `right` are its counts, and `rejects` is the name of the file that
+/// malformed rows went to.
 pub(crate) fn warnings(
     joined: &FinishedJoin,
     left: &Counts,
@@ -23,7 +24,7 @@ pub(crate) fn warnings(
     warnings.extend(about_reading(joined.right, right, first_right_matched, rejects));
     warnings.extend(swallowed_rows(joined.left, &stats.left.scanned));
     warnings.extend(swallowed_rows(joined.right, &stats.right));
-    // An anti join looks for the rows that match nothing, so it is no surprise if all do.
+    // An anti join looks for rows without a match, so it needs no warning if no row has one.
     if joined.plan.how != How::Anti && left.matched == 0 && left.unmatched > 0 && right.unmatched > 0 {
         warnings.push(nothing_matched(joined));
     }
@@ -33,7 +34,7 @@ pub(crate) fn warnings(
     warnings
 }
 
-/// Warns of each text that usually stands for null and has matched itself.
+/// Warns about each key that usually means null, such as `NULL`, but has matched as ordinary text.
 fn null_like_keys(FinishedJoin { plan, stats, .. }: &FinishedJoin) -> Vec<String> {
     let Some(rules) = plan.build.keys.columns.first().map(|key| &key.rules) else { return Vec::new() };
     let is_listed = |text: &str| rules.nulls.iter().any(|null| null == text);

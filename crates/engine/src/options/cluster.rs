@@ -11,22 +11,23 @@ pub struct Cluster {
     /// Spark's settings, as names and values.
     #[serde(skip)]
     pub spark_conf: Vec<(String, String)>,
-    /// How many bytes of text each task gets; chosen by the inputs and the cluster if none.
+    /// How many bytes of text each task gets. By default, that depends on the sizes of the inputs and the cluster.
     pub split_bytes: Option<u64>,
-    /// What is shipped to the executors.
+    /// The program that is shipped to the executors.
     #[serde(skip)]
     pub program: Program,
-    /// If no other Spark is found, this Python's `pyspark` is used, and this Python runs its driver.
+    /// A Python interpreter. If no other Spark is found, its `pyspark` package is used, and it runs Spark's driver.
     #[serde(skip)]
     pub python: Option<PathBuf>,
 }
 
-/// A build of keyjoin that can run a cluster's tasks. It must be of this version, and for the nodes' system.
+/// A build of keyjoin that can run a cluster's tasks. It must have the same version as this library, and be built
+/// for the nodes' operating system and processor.
 #[derive(Clone, Debug, Default)]
 pub enum Program {
     /// The `keyjoin` command on the `PATH`.
     #[default]
     OnPath,
-    /// A `keyjoin` command.
+    /// The `keyjoin` command at this path.
     Command(PathBuf),
 }

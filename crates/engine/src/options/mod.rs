@@ -17,40 +17,41 @@ pub struct Options {
     /// The left input.
     #[serde(skip)]
     pub left: Source,
-    /// How to read it.
+    /// How to read the left input.
     pub left_read: ReadOptions,
     /// The right inputs, which are joined one after another.
     pub rights: Vec<Right>,
-    /// Their key was given once for all, so that several with the same columns are taken for a mistake.
+    /// Whether one key was given for all right inputs. If so, several right inputs with the same columns are
+    /// treated as a mistake.
     pub one_key_for_all: bool,
-    /// Which row to use of a right key that repeats; all of them if none.
+    /// Which row to use when a right key repeats. By default, all of them are used.
     pub keep: Option<Keep>,
     /// How keys compare.
     pub keys: KeyOptions,
-    /// Where an as-of join looks; backward if none.
+    /// The direction in which an as-of join looks for a match. The default is backward.
     pub direction: Option<Direction>,
-    /// How far it looks: a number, or a duration such as `5m`.
+    /// How far an as-of join looks: a number, or a duration such as `5m`.
     pub tolerance: Option<String>,
-    /// Fail if a key repeats where this says that it must not.
+    /// Fail if a key repeats on a side where this rule says that keys are unique.
     pub validate: Option<Validate>,
-    /// Fail if a smaller percentage of left rows matched.
+    /// Fail if the percentage of left rows that matched is below this.
     pub min_match: Option<f64>,
     /// The output's columns.
     pub columns: ColumnOptions,
     /// The output's place and format.
     #[serde(skip)]
     pub output: OutputOptions,
-    /// Set malformed rows aside in this file and go on.
+    /// Write malformed rows to this file and continue, instead of failing.
     pub rejects: Option<PathBuf>,
     /// Write the report to this file.
     pub report: Option<PathBuf>,
-    /// The strategy; chosen by size if none.
+    /// The strategy to use. By default, it is chosen by the size of the inputs.
     pub strategy: Option<Strategy>,
-    /// The most bytes that may be resident; half of what is free if none.
+    /// The limit on resident memory, in bytes. The default is half of the free memory.
     pub memory: Option<u64>,
-    /// The most threads; as many as there are cores if none.
+    /// The largest number of worker threads. The default is the number of cores.
     pub threads: Option<usize>,
-    /// Where to spill.
+    /// The directory for spill files.
     pub temp_dir: Option<PathBuf>,
     /// Write rows in any order.
     pub unordered: bool,
@@ -58,6 +59,7 @@ pub struct Options {
     pub cluster: Option<Cluster>,
     /// Without S3 keys, fetch credentials from the role of the machine or container.
     pub s3_instance_role: bool,
+    /// Sizes that only tests set.
     #[doc(hidden)]
     pub overrides: TestOverrides,
 }
@@ -76,7 +78,7 @@ impl Options {
         }
     }
 
-    /// How the input with some index is read. Input 0 is the left, and the right inputs follow in order.
+    /// Returns how to read the input with this index. Input 0 is the left, and the right inputs follow in order.
     #[doc(hidden)]
     pub fn read_options(&self, input: usize) -> &ReadOptions {
         input.checked_sub(1).map_or(&self.left_read, |right| &self.rights[right].read)
@@ -86,7 +88,7 @@ impl Options {
 /// A right input, and how it is joined.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Right {
-    /// Where it is.
+    /// Where the input is.
     #[serde(skip)]
     pub source: Source,
     /// How to read it.
@@ -97,20 +99,20 @@ pub struct Right {
     pub as_of: Option<String>,
     /// The kind of join.
     pub how: How,
-    /// Write the left rows that matched nothing in it to this file.
+    /// Write the left rows that have no match in this input to this file.
     pub unmatched_left: Option<PathBuf>,
-    /// Write its rows that matched nothing to this file.
+    /// Write this input's rows that have no match to this file.
     pub unmatched_right: Option<PathBuf>,
 }
 
 /// How keys compare. No option changes a value that is written.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct KeyOptions {
-    /// No trimming and no Unicode normalisation.
+    /// Compare keys without trimming white space or normalising Unicode.
     pub exact: bool,
-    /// NFKC case folding.
+    /// Compare keys without case, using Unicode's NFKC case folding.
     pub ignore_case: bool,
-    /// Numbers compare by value.
+    /// Compare numbers by value, so that `007` matches `7.0`.
     pub numeric: bool,
     /// Empty and null keys match each other.
     pub match_empty: bool,
@@ -123,9 +125,9 @@ pub struct ColumnOptions {
     pub replace: Option<String>,
     /// The columns to write, such as `a,right.b,left.2 as c`.
     pub select: Option<String>,
-    /// What a right name that is taken gets; `_right` if none.
+    /// The suffix for a right column whose name is already in use. The default is `_right`.
     pub suffix: Option<String>,
-    /// What to write for a missing side's cells.
+    /// What to write in the cells of the missing side of an unmatched row.
     pub fill: Option<String>,
     /// The name of a last column that says `both`, `left_only` or `right_only`.
     pub indicator: Option<String>,
@@ -145,7 +147,7 @@ pub enum How {
     Full,
     /// Each left row that has a match, once.
     Semi,
-    /// Each left row that has none.
+    /// Each left row that has no match.
     Anti,
 }
 
@@ -158,20 +160,22 @@ impl std::fmt::Display for How {
 /// The sides on which no key may repeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Validate {
-    /// Both.
+    /// Keys must be unique on both sides.
     OneToOne,
-    /// The right.
+    /// Keys must be unique on the right side.
     ManyToOne,
-    /// The left.
+    /// Keys must be unique on the left side.
     OneToMany,
 }
 
 impl Validate {
+    /// Whether the left keys must be unique.
     #[doc(hidden)]
     pub fn covers_left(self) -> bool {
         self != Self::ManyToOne
     }
 
+    /// Whether the right keys must be unique.
     #[doc(hidden)]
     pub fn covers_right(self) -> bool {
         self != Self::OneToMany
@@ -188,20 +192,20 @@ impl std::fmt::Display for Validate {
     }
 }
 
-/// Which row to use of a right key that repeats.
+/// Which row to use when a right key repeats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Keep {
-    /// The first.
+    /// The first row with that key, in the input's order.
     First,
-    /// The last.
+    /// The last row with that key.
     Last,
 }
 
-/// How a join is carried out. Both give the same output.
+/// How a join is carried out. Both strategies give the same output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {
-    /// The right side is held in memory, and the left streams past it.
+    /// The right input is held in a hash table in memory, and each left row is looked up in it.
     #[default]
     MapSide,
     /// Both sides are partitioned by key on disk.
@@ -215,18 +219,19 @@ impl std::fmt::Display for Strategy {
 }
 
 impl How {
-    #[doc(hidden)]
-    pub fn keeps_right(self) -> bool {
+    /// Whether the output includes the right rows that have no match.
+    pub(crate) fn keeps_right(self) -> bool {
         matches!(self, Self::Right | Self::Full)
     }
 
+    /// Whether the output includes the left rows that have no match.
     #[doc(hidden)]
     pub fn keeps_unmatched_left(self) -> bool {
         matches!(self, Self::Left | Self::Full | Self::Anti)
     }
 
-    #[doc(hidden)]
-    pub fn writes_right_columns(self) -> bool {
+    /// Whether the output has columns of the right input.
+    pub(crate) fn writes_right_columns(self) -> bool {
         !matches!(self, Self::Semi | Self::Anti)
     }
 }

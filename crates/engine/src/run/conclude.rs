@@ -1,4 +1,4 @@
-//! The end of a run: its last check, its report, and its outputs made ready to commit.
+//! Ends a run: checks `--min-match`, makes the report, and prepares the outputs to be committed.
 
 use keyjoin_formats::rejects::Rejects;
 use keyjoin_runtime::error::Result;
@@ -19,14 +19,14 @@ pub struct JoinSummary {
     left: Counts,
     right: Counts,
     warnings: Vec<String>,
-    /// Its outputs that are to be committed.
+    /// The join's outputs that have yet to be committed.
     outputs: Vec<Output>,
 }
 
 impl JoinSummary {
     /// Makes the counts and the warnings of a join, and takes its finished outputs.
     pub fn new(joined: FinishedJoin, mut outputs: Vec<Output>, rejects: Option<&Rejects>) -> Result<Self> {
-        // A stream has nothing to commit, and the next join of a chain is waiting for its end.
+        // Close streams now. They have nothing to commit, and the next join of a chain is waiting for their end.
         outputs.extract_if(.., |output| output.is_stream()).try_for_each(|mut stream| stream.seal())?;
         let (left, right) = (joined.left_counts(), joined.right_counts());
         let warnings = insight::warnings(&joined, &left, &right, rejects.map(Rejects::name));
@@ -35,7 +35,7 @@ impl JoinSummary {
     }
 }
 
-/// The outputs that all joins share. They are created first, so that a bad place for one costs no work.
+/// The outputs that all joins of a run share. They are created first, so that a bad path fails before any work.
 pub struct SideFiles {
     /// The file of malformed rows.
     pub rejects: Option<Rejects>,
@@ -52,8 +52,10 @@ impl SideFiles {
     }
 }
 
-/// Makes the last check and the report. Returns the report, and the sealed outputs in the order in which they are
-/// to be committed. A cluster adds its own report, with the bytes that its tasks have spilled.
+/// Checks `--min-match` and makes the report. Returns the report, and the sealed outputs in the order in which they
+/// must be committed.
+///
+/// For a run on a cluster, `cluster` holds the cluster's report and the bytes that its tasks have spilled.
 pub fn conclude(
     run: &Run,
     mut joins: Vec<JoinSummary>,

@@ -42,7 +42,8 @@ pub(super) fn open_inputs(
     Ok(inputs)
 }
 
-/// The buffers for HDFS and S3 grow with the memory limit, so a larger limit has to allow for larger buffers.
+/// Reserves the buffers for HDFS and S3. They grow with the memory limit, so a larger limit that an error names has
+/// to allow for larger buffers.
 fn reserve_for_stores(targets: &Targets, context: &mut Context) {
     let (stores, budget) = (context.stores.clone(), &mut context.budget);
     let targets: Vec<_> = targets.all().into_iter().filter(|target| !target.is_stream()).cloned().collect();
@@ -54,7 +55,8 @@ fn reserve_for_stores(targets: &Targets, context: &mut Context) {
     budget.expect(move |limit| needed(limit).saturating_sub(now) / joins);
 }
 
-/// At worst, a join decodes every column of its Parquet inputs and encodes them all for each Parquet output.
+/// Gives the budget an upper bound on the memory for Parquet. At worst, a join decodes every column of its Parquet
+/// inputs, and encodes all columns for each Parquet output.
 fn expect_parquet(options: &Options, inputs: &[OpenInput], budget: &mut Budget) {
     let parquet_inputs: Vec<_> =
         inputs.iter().filter_map(|input| Some(input.as_parquet()?.files.clone())).collect();

@@ -1,4 +1,5 @@
-//! The places of a run's outputs, checked against its inputs and each other before anything is read.
+//! The destinations of a run's outputs. Before anything is read, they are checked for conflicts with the inputs and
+//! with each other.
 
 use std::path::PathBuf;
 
@@ -54,7 +55,7 @@ impl Targets {
         Ok(targets)
     }
 
-    /// Every output of the run.
+    /// Returns every output of the run.
     pub fn all(&self) -> Vec<&Target> {
         self.written_as_it_goes().chain(&self.report).collect()
     }
@@ -63,8 +64,8 @@ impl Targets {
         [&self.main].into_iter().chain(&self.rejects).chain(self.unmatched.iter().flatten().flatten())
     }
 
-    /// Whether everything written during the join can be thrown away, which is not so for a stream.
-    pub fn can_start_over(&self) -> bool {
+    /// Whether the run can discard all that it has written and start again. It cannot if it writes to a stream.
+    pub(crate) fn can_start_over(&self) -> bool {
         !self.written_as_it_goes().any(Target::is_stream)
     }
 }
