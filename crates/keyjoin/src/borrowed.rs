@@ -1,11 +1,14 @@
-//! Lets the engine, which owns its streams, use a borrowed one. That stays on a scoped thread, which makes each
-//! call for its stand-in and hands back the outcome.
+//! Lets the engine use a borrowed reader or writer, although it needs streams that it owns.
+//!
+//! The borrowed stream stays on a scoped thread. The engine gets a stand-in, which sends each call to that thread
+//! and waits for the result.
 
 use std::io::{self, Read, Write};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::Scope;
 
-/// The bytes to write, none to flush, or the room to read into. They go back and forth, to be used again.
+/// The buffer of one call: the bytes to write, or the space to read into. For a writer, an empty buffer means
+/// flush. The buffer comes back with the result, so that it can be reused.
 type Payload = Vec<u8>;
 
 struct StandIn {
@@ -14,11 +17,11 @@ struct StandIn {
     bytes: Payload,
 }
 
-/// The most that is passed in one call, which bounds the copy.
+/// The most bytes that one call passes, which limits the size of the buffer.
 const MOST: usize = 256 << 10;
 
 impl StandIn {
-    /// The thread ends when the stand-in is dropped.
+    /// Starts a thread that runs `serve` for each call. The thread ends when the stand-in is dropped.
     fn new<'s>(
         scope: &'s Scope<'s, '_>,
         mut serve: impl FnMut(&mut Payload) -> io::Result<()> + Send + 's,

@@ -10,7 +10,7 @@ pub struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    /// What a reader gives. Messages call it by `name`, and an extension in that tells its format.
+    /// Makes an input from a reader. Messages call it `name`. If the name has an extension, that gives the format.
     pub fn reader(name: &str, reader: impl Read + Send + 'a) -> Self {
         Self { name: name.into(), reader: Some(Box::new(reader)) }
     }

@@ -6,21 +6,26 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use keyjoin_formats::options::Lent;
+use keyjoin_engine::options::{How, Options, Right};
+use keyjoin_engine::report::Report;
+use keyjoin_formats::options::{Destination, Format, Lent, Source};
+use keyjoin_runtime::error::Error;
+use keyjoin_runtime::progress::Progress;
 
-use crate::{Destination, Error, Format, How, Input, Options, Progress, Report, Right, Source, borrowed};
+use crate::borrowed;
+use crate::input::Input;
 
 /// How often the progress hook is called.
 const TICK: Duration = Duration::from_millis(100);
 
 type Hook<'a> = Box<dyn FnMut(&Progress) + Send + 'a>;
 
-/// A join that has yet to run. Its methods take what the command's options of the same names take, and
-/// [`configure`](Self::configure) reaches all the others. Unless told otherwise it writes to standard output.
+/// A join that has not run yet. Its methods take the same values as the command's options of the same names, and
+/// [`configure`](Self::configure) sets any other option. By default it writes to standard output.
 #[must_use = "a join does nothing until it is run"]
 pub struct Join<'a> {
     options: Options,
-    /// The left input and then each right one, whose readers the options cannot hold.
+    /// The left input and then each right one. They are kept here because `options` cannot hold a borrowed reader.
     inputs: Vec<Option<Input<'a>>>,
     writer: Option<Box<dyn Write + Send + 'a>>,
     progress: Arc<Progress>,
@@ -42,15 +47,15 @@ impl From<Options> for Join<'_> {
 }
 
 impl<'a> Join<'a> {
-    /// An inner join of two inputs. The rows come out in the order of `left`.
+    /// Creates an inner join of two inputs. The rows come out in the order of `left`.
     pub fn new(left: impl Into<Input<'a>>, right: impl Into<Input<'a>>) -> Self {
         let left = left.into();
         let options = Options { left: Source::Path(left.name.clone()), ..Options::default() };
         Self { inputs: vec![Some(left)], ..options.into() }.then(right)
     }
 
-    /// Joins the result with one more input, which the calls of [`on`](Self::on), [`as_of`](Self::as_of) and
-    /// [`how`](Self::how) after this one are about.
+    /// Joins the result with one more input. Later calls of [`on`](Self::on), [`as_of`](Self::as_of) and
+    /// [`how`](Self::how) apply to that input.
     pub fn then(mut self, right: impl Into<Input<'a>>) -> Self {
         let right = right.into();
         self.options.rights.push(Right { source: Source::Path(right.name.clone()), ..Right::default() });
@@ -64,7 +69,8 @@ impl<'a> Join<'a> {
         self.configure_right(|right| right.on = Some(keys.into()))
     }
 
-    /// Matches the right row whose time is the latest not after the left's: `at`, or `at=since`.
+    /// Makes this an as-of join on the time columns `times`, such as `at` or `at=since` (left=right). A left row
+    /// matches the right row with the latest time that is not after its own.
     pub fn as_of(self, times: impl Into<String>) -> Self {
         self.configure_right(|right| right.as_of = Some(times.into()))
     }
@@ -79,18 +85,19 @@ impl<'a> Join<'a> {
         self.configure(|options| options.columns.select = Some(columns.into()))
     }
 
-    /// Writes a file, or a directory of parts if the path ends with a separator: all of it, or nothing.
+    /// Writes a file, or a directory of parts if the path ends with a separator. The output appears only if the
+    /// whole join succeeds.
     pub fn output(mut self, path: impl Into<PathBuf>) -> Self {
         self.writer = None;
         self.configure(|options| options.output.destination = Destination::Path(path.into()))
     }
 
-    /// Writes to a writer, and flushes it at the end. If the join fails, it may have taken some of the rows.
+    /// Writes to a writer, and flushes it at the end. If the join fails, the writer may have received some rows.
     pub fn write_to(self, writer: impl Write + Send + 'a) -> Self {
         Self { writer: Some(Box::new(writer)), ..self }
     }
 
-    /// The output's format, if it is not the one of the output's extension or else of the left input.
+    /// Sets the output's format. The default comes from the output's extension, or else from the left input.
     pub fn to(self, format: Format) -> Self {
         self.configure(|options| options.output.format = Some(format))
     }
@@ -111,7 +118,7 @@ impl<'a> Join<'a> {
         self.configure(|options| options.rights.last_mut().map_or((), change))
     }
 
-    /// Has another thread call `hook` ten times a second while the join runs.
+    /// Calls `hook` from another thread ten times a second while the join runs.
     pub fn on_progress(self, hook: impl FnMut(&Progress) + Send + 'a) -> Self {
         Self { hook: Some(Box::new(hook)), ..self }
     }
@@ -137,12 +144,13 @@ impl<'a> Join<'a> {
         })
     }
 
-    /// Calls the engine on this thread, while others serve the readers, the writer and the progress hook.
+    /// Calls `engine` on this thread, while other threads serve the readers, the writer and the progress hook.
     pub(crate) fn drive<T>(self, engine: impl FnOnce(&Options, &Progress) -> T) -> T {
         let Self { options, inputs, writer, progress, hook, .. } = self;
         let progress = &*progress;
         std::thread::scope(|scope| {
-            // The other threads end when these two are dropped, so both must live inside the scope.
+            // The other threads end when `options` and `_running` are dropped. So both must be dropped inside the
+            // scope, which waits for those threads.
             let (mut options, (_running, ended)) = (options, channel::<()>());
             let rights = options.rights.iter_mut().map(|right| &mut right.source);
             for (source, input) in [&mut options.left].into_iter().chain(rights).zip(inputs) {

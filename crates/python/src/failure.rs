@@ -1,4 +1,4 @@
-//! Errors on their way to the package, which has a class for each kind.
+//! Turns errors into one Python exception, from which the package raises its own class for each kind of error.
 
 use std::error::Error as _;
 use std::io;

@@ -20,7 +20,7 @@ pub fn usage_error(message: impl Into<String>) -> PyErr {
 pub struct Keywords<'py>(pub Bound<'py, PyDict>);
 
 impl<'py> Keywords<'py> {
-    /// Returns nothing for a keyword that is absent or `None`.
+    /// Returns `None` for a keyword that is absent, or whose value is Python's `None`.
     fn get(&self, keyword: &str) -> PyResult<Option<Argument<'py>>> {
         let value = self.0.get_item(keyword)?.filter(|value| !value.is_none());
         Ok(value.map(|value| Argument { keyword: keyword.to_owned(), value }))
@@ -57,7 +57,8 @@ impl<'py> Keywords<'py> {
         self.many(keyword, read)
     }
 
-    /// Like `per_input`, for a value that can be a list of columns. With one input, a list is that one value.
+    /// Works like `per_input`, for a value that can itself be a list of columns. With only one input, a list is
+    /// read as the columns of that input.
     pub fn columns_per_input(
         &self,
         keyword: &str,
@@ -172,7 +173,8 @@ impl<'py> Argument<'py> {
         pairs.iter().map(setting).collect()
     }
 
-    /// Columns in the syntax that `Options` takes. A string already has that syntax, and a list holds plain names.
+    /// Returns columns in the syntax that `Options` takes. A string is assumed to have that syntax already. The
+    /// items of a list are plain names, which are quoted as needed.
     pub fn columns(&self) -> PyResult<String> {
         self.names(&[',', '"'])
     }
@@ -191,7 +193,8 @@ impl<'py> Argument<'py> {
         Ok(items.iter().map(|item| item.name(special)).collect::<PyResult<Vec<_>>>()?.join(","))
     }
 
-    /// A position, or a name. The name is quoted if it would otherwise be read as anything else.
+    /// Returns a column's position or name. A name is quoted if it would otherwise be misread, as "2" or "a,b"
+    /// would.
     fn name(&self, special: &[char]) -> PyResult<String> {
         let text = self.text()?;
         let is_like_position = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());

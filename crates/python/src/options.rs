@@ -12,12 +12,13 @@ use crate::failure;
 use crate::keywords::{Argument, Keywords, usage_error};
 
 /// The options of one join.
-#[pyclass(frozen, module = "keyjoin._native")]
-pub struct Request(pub Options);
+#[pyclass(frozen, name = "Request", module = "keyjoin._native")]
+pub struct JoinRequest(pub Options);
 
 #[pymethods]
-impl Request {
-    /// `command` is the `keyjoin` executable that a cluster's nodes will run. Without it, the `PATH` is searched.
+impl JoinRequest {
+    /// Reads the arguments of a call. `command` is the `keyjoin` executable that a cluster's nodes will run.
+    /// Without it, the `PATH` is searched.
     #[new]
     fn new<'py>(
         left: Bound<'py, PyAny>,

@@ -1,4 +1,4 @@
-//! What is made from the command's definition: help, shell completions and the man page.
+//! The help, the shell completions and the man page. All are generated from the command's definition.
 
 use std::ffi::OsString;
 
@@ -6,7 +6,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 
-use super::definition;
+use super::args::join_arguments;
 
 /// The options that `-h` shows.
 const COMMON: [&str; 7] = ["on", "how", "output", "select", "replace", "memory", "explain"];
@@ -25,9 +25,10 @@ const ONE_SIDE: &str = "An input option is for one side if it starts with --left
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 bad data or failed I/O, 2 the command is wrong, 3 a check failed,\n\
      141 a closed pipe cut a check or a side file short.";
 
-pub fn add_to(command: Command) -> Command {
+/// Returns the definition of all the command's arguments. It parses a list that lacks the program's own name.
+pub fn definition() -> Command {
     let alone = |name| Arg::new(name).long(name).exclusive(true);
-    command
+    join_arguments()
         .next_help_heading("Help")
         .after_help(EXIT_STATUS)
         .disable_help_flag(true)
@@ -46,7 +47,7 @@ pub fn add_to(command: Command) -> Command {
         ])
 }
 
-/// Prints the help, the version or the mistake at which parsing has stopped, and returns the exit status.
+/// Prints the help, the version or the usage error that made clap stop parsing, and returns the exit status.
 pub fn print(unparsed: &clap::Error, arguments: &[OsString]) -> u8 {
     let is_short = match unparsed.kind() {
         ErrorKind::DisplayHelp => !arguments.iter().any(|argument| argument == "--help"),
@@ -63,7 +64,7 @@ pub fn print(unparsed: &clap::Error, arguments: &[OsString]) -> u8 {
     unparsed.exit_code() as u8
 }
 
-/// The completions or the man page, if one is asked for.
+/// Returns the completions or the man page, if the user has asked for one of them.
 pub fn generated(matches: &ArgMatches) -> Option<Vec<u8>> {
     let mut text = Vec::new();
     if let Some(&shell) = matches.get_one::<Shell>("completions") {
@@ -71,9 +72,10 @@ pub fn generated(matches: &ArgMatches) -> Option<Vec<u8>> {
     } else if matches.get_flag("man") {
         let command = definition();
         let about = command.get_about().map(ToString::to_string).unwrap_or_default();
-        // A man page's name has one line, and its paragraphs are filled unless they are set apart.
+        // The NAME section of a man page has one line. `man` also joins adjacent lines, so each example must be a
+        // paragraph of its own.
         let page = command.about(env!("CARGO_PKG_DESCRIPTION")).long_about(about.replace("\n  ", "\n\n"));
-        // Its headings are in capitals, which options must not be.
+        // A man page's headings are in capitals, which would misspell the options that this heading names.
         let page = page.mut_args(|arg| match arg.get_help_heading() {
             Some(heading) if heading.starts_with("Input") => arg.help_heading("Input"),
             _ => arg,

@@ -1,4 +1,4 @@
-//! The `keyjoin` command: translates arguments in, and progress, report and errors out.
+//! The `keyjoin` command. It turns arguments into options, runs the join, and prints progress, report and errors.
 
 mod args;
 mod help;
@@ -9,12 +9,14 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 
 pub use clap::ArgAction;
+use keyjoin_engine::options::Options;
+use keyjoin_runtime::error::Error;
 
 use self::args::Args;
-pub use self::args::definition;
-use crate::{Error, Join, Options};
+pub use self::help::definition;
+use crate::join::Join;
 
-/// Runs the command, taking the whole process over, and returns its exit status.
+/// Runs the command and returns its exit status. It changes settings of the whole process, such as signal handlers.
 pub fn main(arguments: Vec<OsString>) -> u8 {
     if arguments.first().is_some_and(|first| first == keyjoin_cluster::TASK_OPTION) {
         return serve_task();
@@ -44,7 +46,7 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
     }
 }
 
-/// Runs a cluster's task, taking the whole process over, and returns its exit status.
+/// Runs a cluster's task and returns its exit status. It changes settings of the whole process too.
 fn serve_task() -> u8 {
     process::tune_allocator(None);
     process::prepare(None);
@@ -62,7 +64,8 @@ fn run(args: &Args) -> Result<(), Error> {
     let ended = if args.quiet { join.run() } else { terminal::run_under_bar(join, &options) };
     match ended {
         Ok(report) if !args.quiet => terminal::print_report(&report, &options),
-        // A reader such as `head` has all that it wanted, and the user asked for nothing else.
+        // A reader such as `head` has got all the rows that it wanted. No check or side file was cut short, so this
+        // is not an error.
         Err(Error::OutputClosed) if !has_checks_or_side_files(&options) => {}
         ended => drop(ended?),
     }

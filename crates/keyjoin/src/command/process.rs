@@ -8,8 +8,8 @@ use keyjoin_runtime::progress::Progress;
 /// The signal that has cancelled the run.
 static SIGNAL: OnceLock<i32> = OnceLock::new();
 
-/// Prepares for a run. The first signal only cancels a `cluster_run`, which has a job to stop and its tasks' files
-/// to remove.
+/// Installs the panic hook and the signal handlers. If `cluster_run` is given, the first signal only cancels the
+/// run, because it has to stop the cluster's job and remove the tasks' files.
 pub fn prepare(cluster_run: Option<Arc<Progress>>) {
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -21,7 +21,8 @@ pub fn prepare(cluster_run: Option<Arc<Progress>>) {
     handle_signals(cluster_run);
 }
 
-/// Sets glibc's allocator up for a memory limit, if that is known (mallopt(3)). No other thread may have started.
+/// Tunes glibc's allocator for a memory limit, if that is known (see mallopt(3)). Call this before any other thread
+/// starts.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub fn tune_allocator(memory: Option<u64>) {
     let under_ulimit = keyjoin_runtime::machine::memory_under_ulimit();
@@ -33,7 +34,7 @@ pub fn tune_allocator(memory: Option<u64>) {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, threshold);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * threshold);
-        // Every thread would get an arena, even one that only waits for signals, and each arena maps 64 MiB.
+        // Limit the arenas. Each maps 64 MiB, and by default every thread gets one, even the thread for signals.
         if let Some(allowed) = under_ulimit {
             libc::mallopt(libc::M_ARENA_MAX, 1 + (allowed >> 28).min(1024) as i32);
         }
@@ -43,13 +44,14 @@ pub fn tune_allocator(memory: Option<u64>) {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub fn tune_allocator(_memory: Option<u64>) {}
 
-/// Ends the process as the signal that cancelled its run would have.
+/// If a signal has cancelled the run, ends the process in the way that the signal does by default.
 pub fn end_if_signalled() {
     #[cfg(unix)]
     SIGNAL.get().inspect(|&&signal| _ = signal_hook::low_level::emulate_default_handler(signal));
 }
 
-/// Ends the process as the signal would, but never halfway through a commit, and leaving no staged file.
+/// Starts a thread that ends the process on a fatal signal. It first waits for any commit that is under way, and
+/// removes the files that have not been committed.
 #[cfg(unix)]
 fn handle_signals(cluster_run: Option<Arc<Progress>>) {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
@@ -59,11 +61,11 @@ fn handle_signals(cluster_run: Option<Arc<Progress>>) {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(*signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
     };
-    // One that is ignored, as under `nohup`, stays so.
+    // A signal that is already ignored, as under `nohup`, stays ignored.
     let fatal = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(signal));
     let Ok(mut signals) = signal_hook::iterator::Signals::new(fatal.chain([SIGXFSZ])) else { return };
     std::thread::spawn(move || {
-        // Past `ulimit -f`, the write fails and says so.
+        // SIGXFSZ is caught and then ignored, so that a write beyond `ulimit -f` fails with an error message.
         for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
             if let Some(run) = cluster_run.as_ref().filter(|_| SIGNAL.set(signal).is_ok()) {
                 run.cancel();

@@ -1,8 +1,10 @@
-//! Spreads options over the inputs. An option is given once for all inputs, or once for each right input.
+//! Works out the options of each input. An option is given once for all inputs, or once for each right input.
 
 use std::path::PathBuf;
 
-use crate::{Error, Format, How, Options, ReadOptions, Right, Source};
+use keyjoin_engine::options::{How, Options, Right};
+use keyjoin_formats::options::{Format, ReadOptions, Source};
+use keyjoin_runtime::error::Error;
 
 /// A join's inputs, and the options that can differ between them. Each list has one value for each time that the
 /// user gave the option of that name.
@@ -40,7 +42,7 @@ pub struct ReadValues {
 }
 
 impl Inputs {
-    /// Returns options in which the inputs are set, and all else has its default.
+    /// Returns options that hold the inputs and their settings. Every other option has its default.
     pub fn spread(&self) -> Result<Options, Error> {
         let paths = self.rights.iter().cloned().map(Source::Path);
         let sources = paths.chain(self.right_files.iter().cloned().map(Source::LeftFilesNamed));
@@ -74,7 +76,7 @@ impl Inputs {
         })
     }
 
-    /// How to read one input. `own` has the options of its side, whose names start with `prefix`.
+    /// Returns how to read one input. `own` holds the options of its side, whose names start with `prefix`.
     fn read_options(&self, own: &ReadValues, prefix: &str, nth: Nth) -> Result<ReadOptions, Error> {
         let all = &self.read_all;
         // A single input can have many null markers. With several right inputs, each has at most one of its own.
@@ -112,7 +114,7 @@ impl ReadValues {
     }
 }
 
-/// One of `count` inputs on a side.
+/// The position of an input among the `count` inputs of its side.
 #[derive(Clone, Copy)]
 struct Nth {
     index: usize,
@@ -122,7 +124,7 @@ struct Nth {
 impl Nth {
     const ONLY: Self = Self { index: 0, count: 1 };
 
-    /// This input's value of an option that is given once for all, or once for each.
+    /// Returns this input's value of an option that is given once for all inputs, or once for each.
     fn pick<T: Clone>(self, option: &str, given: &[T]) -> Result<Option<T>, Error> {
         match given.len() {
             0 | 1 => Ok(given.first().cloned()),
@@ -137,7 +139,7 @@ impl Nth {
         }
     }
 
-    /// This input's value of its side's option, or else the value of the option for all inputs.
+    /// Returns this input's value of its side's option, or else the value of the option for all inputs.
     fn own_or_common<T: Clone>(
         self,
         prefix: &str,

@@ -1,6 +1,9 @@
 //! Parses the values of options. An error is advice on what to give instead.
 
-use crate::{Compression, Direction, Format, How, Keep, Strategy, Validate};
+use keyjoin_engine::options::{How, Keep, Strategy, Validate};
+use keyjoin_formats::options::Format;
+use keyjoin_kernel::matcher::Direction;
+use keyjoin_storage::write::Compression;
 
 /// The words that an option takes, and what each stands for.
 #[derive(Clone, Copy)]
@@ -38,7 +41,7 @@ pub const INPUT_FORMAT: Choices<Format> = Choices(&[
     ("xlsx", Format::Xlsx),
 ]);
 
-/// The last input format can be read but not written.
+/// All input formats but the last, `xlsx`, which can be read but not written.
 pub const OUTPUT_FORMAT: Choices<Format> = Choices(INPUT_FORMAT.0.split_last().unwrap().1);
 
 pub const DIRECTION: Choices<Direction> = Choices(&[
@@ -63,12 +66,12 @@ pub const STRATEGY: Choices<Option<Strategy>> = Choices(&[
     ("reduce-side", Some(Strategy::ReduceSide)),
 ]);
 
-/// `99%` or `0.99`. A bare number above 1 can only be a percentage.
+/// Parses a share such as `99%` or `0.99` into a percentage. A number above 1 is a percentage even without `%`.
 pub fn percentage(typed: &str) -> Result<f64, &'static str> {
     let number =
         typed.trim_end_matches('%').parse::<f64>().ok().filter(|number| (0.0..=100.0).contains(number));
     let is_fraction = !typed.ends_with('%') && number.is_some_and(|number| number <= 1.0);
-    // Parsing it again moves the point exactly, which multiplying would not.
+    // Parsing the text with an exponent moves the decimal point exactly. Multiplying by 100 could round.
     if is_fraction { format!("{typed}e2").parse().ok() } else { number }
         .ok_or("give a share such as 99% or 0.99")
 }
@@ -99,7 +102,7 @@ pub fn size(typed: &str) -> Result<u64, &'static str> {
         .ok_or("give a size such as 256M or 2G")
 }
 
-/// Spark's kinds of master, by how each starts. Spark checks the rest.
+/// Checks that the text starts like one of Spark's kinds of master. Spark checks the rest.
 pub fn master(typed: &str) -> Result<String, &'static str> {
     let is_known = ["yarn", "local", "spark://", "k8s://"].iter().any(|start| typed.starts_with(start));
     is_known.then(|| typed.to_owned()).ok_or("give yarn, spark://HOST:PORT, k8s://… or 'local[*]'")

@@ -1,11 +1,11 @@
 //! The command line as typed, and its translation into the engine's options.
 
+mod choices;
 mod per_input;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Parser};
 use keyjoin_engine::options::{
     Cluster, ColumnOptions, How, Keep, KeyOptions, Options, Program, Strategy, Validate,
@@ -15,9 +15,8 @@ use keyjoin_kernel::matcher::Direction;
 use keyjoin_runtime::error::Error;
 use keyjoin_storage::write::Compression;
 
-use super::help;
-use crate::parse::Inputs;
-use crate::parse::values::{self, Choices};
+use self::choices::one_of;
+use crate::parse::{Inputs, values};
 
 const USAGE: &str = "keyjoin LEFT RIGHT [RIGHT...] --on KEYS [OPTIONS]
        keyjoin DIR --right-files GLOB --on KEYS [OPTIONS]";
@@ -187,23 +186,18 @@ struct RunningArgs {
     s3_instance_role: bool,
 }
 
-/// The command's arguments, without its own name.
-pub fn definition() -> Command {
-    help::add_to(per_input::add_to(Args::command()))
+/// Returns the definition of the arguments that describe a join.
+pub fn join_arguments() -> Command {
+    per_input::add_to(Args::command())
 }
 
-fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.words())
-        .map(move |word| choices.find(&word).expect("clap has checked it"))
-}
-
-/// The Python of the virtual environment that pip has installed the command into, if it has.
+/// Returns the Python of the virtual environment that holds `command`, if pip has installed it into one.
 fn python_beside(command: &Path) -> Option<PathBuf> {
     let environment = command.parent()?.parent()?;
     environment.join("pyvenv.cfg").exists().then(|| command.with_file_name("python"))
 }
 
-/// Clap's description of a mistake, without its advice on usage.
+/// Turns clap's error into a usage error of one line, without clap's advice on usage.
 fn mistake(error: clap::Error) -> Error {
     let message = error.to_string();
     let first = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();

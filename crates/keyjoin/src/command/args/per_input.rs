@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use super::one_of;
+use super::choices::one_of;
 use crate::parse::{ReadValues, values};
 
 fn read_args() -> Vec<Arg> {
@@ -43,7 +43,7 @@ pub fn add_to(command: Command) -> Command {
     command
 }
 
-/// The values of the options whose names start with `prefix`.
+/// Returns the values of the options whose names start with `prefix`.
 pub fn read_values(matches: &ArgMatches, prefix: &str) -> ReadValues {
     fn values<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, option: &str) -> Vec<T> {
         matches.get_many(option).into_iter().flatten().cloned().collect()

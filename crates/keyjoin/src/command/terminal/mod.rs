@@ -1,11 +1,12 @@
-//! All that the command prints besides rows. If standard error is gone, the exit status is all that can be said.
+//! Everything that the command prints apart from rows. Failed writes to standard error are ignored, because there
+//! is nowhere left to report them.
 
 mod progress;
+mod style;
 mod summary;
 
 use std::io::{IsTerminal, Write};
 
-use console::Style;
 use keyjoin_engine::options::Options;
 use keyjoin_engine::report::Report;
 use keyjoin_runtime::error::Error;
@@ -14,13 +15,9 @@ pub use self::progress::run_under_bar;
 
 #[cfg(unix)]
 pub use self::progress::restore;
+use self::style::style;
 
-/// A style for standard error, which `console` applies only on a terminal and without `NO_COLOR`.
-fn style() -> Style {
-    Style::new().for_stderr()
-}
-
-/// Prints what was asked for in place of a join.
+/// Prints text that the user asked for instead of a join, such as the output of `--explain`.
 pub fn print_text(text: &[u8]) -> Result<(), Error> {
     match std::io::stdout().write_all(text) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -45,7 +42,7 @@ fn width() -> Option<usize> {
     std::io::stderr().is_terminal().then(|| usize::from(console::Term::stderr().size().1))
 }
 
-/// Prints the summary on a terminal, and the warnings anywhere.
+/// Prints the warnings. If standard error is a terminal, prints the summary before them.
 pub fn print_report(report: &Report, options: &Options) {
     let (mut stderr, width) = (std::io::stderr().lock(), width());
     if let Some(width) = width {

@@ -5,8 +5,12 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use keyjoin_engine::options::Options;
+use keyjoin_engine::report::Report;
+use keyjoin_runtime::error::Error;
+use keyjoin_runtime::progress::Progress;
 
-use crate::{Error, Join, Options, Progress, Report};
+use crate::join::Join;
 
 /// A run shorter than this shows no bar.
 const DELAY: Duration = Duration::from_millis(500);
@@ -23,12 +27,13 @@ fn show(bar: Option<ProgressBar>) {
     }
 }
 
-/// Takes the bar off the terminal.
+/// Removes the bar from the terminal.
 pub fn restore() {
     show(None);
 }
 
-/// Runs a join under a bar, unless nobody would see it or rows would scroll through it.
+/// Runs a join and shows a progress bar. There is no bar if standard error is not a terminal, or if the rows are
+/// printed to the terminal too.
 pub fn run_under_bar(join: Join, options: &Options) -> Result<Report, Error> {
     let rows_scroll = options.output.destination.path().is_none() && std::io::stdout().is_terminal();
     if !std::io::stderr().is_terminal() || rows_scroll {
@@ -43,7 +48,7 @@ pub fn run_under_bar(join: Join, options: &Options) -> Result<Report, Error> {
             let template = if phase.total.is_some() { WITH_TOTAL } else { WITHOUT_TOTAL };
             let style = ProgressStyle::with_template(template).expect("the template is valid");
             restore();
-            // Starting at what is done already keeps that out of the rate.
+            // Start the bar at the bytes that are already done, so that they do not count towards the rate.
             bar = ProgressBar::new(phase.total.unwrap_or(0)).with_style(style).with_position(phase.done);
             bar.reset_eta();
             bar.set_message(phase.name.clone());

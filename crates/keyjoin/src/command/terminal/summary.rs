@@ -5,9 +5,10 @@ use keyjoin_engine::options::Options;
 use keyjoin_engine::report::{Counts, Report, UnmatchedKey};
 use keyjoin_runtime::words::{self, counted, grouped};
 
-use super::style;
+use super::style::style;
 
-/// `text` after `label`, broken between words to fit `width`, with later lines indented.
+/// Returns `label` followed by `text`, with line breaks between words so that it fits `width`. Later lines are
+/// indented.
 pub fn wrapped(label: &str, text: &str, width: usize) -> String {
     let (mut lines, mut column) = (label.to_owned(), measure_text_width(label));
     let mut words = text.split(' ').peekable();
@@ -25,14 +26,14 @@ pub fn wrapped(label: &str, text: &str, width: usize) -> String {
     lines
 }
 
-/// One input's line, as cells to be aligned, and what follows them.
-struct Line {
+/// The summary's line for one input: the cells that are aligned in columns, and the text after them.
+struct SummaryLine {
     cells: [String; 4],
     rest: String,
     all_matched: bool,
 }
 
-fn line(role: &str, counts: &Counts) -> Line {
+fn line(role: &str, counts: &Counts) -> SummaryLine {
     let mut notes = Vec::new();
     if counts.unmatched > 0 {
         let empty = if counts.empty_keys > 0 {
@@ -48,7 +49,7 @@ fn line(role: &str, counts: &Counts) -> Line {
     } else {
         format!("{} matched", words::share(counts.matched, counts.rows))
     };
-    Line {
+    SummaryLine {
         cells: [role.to_owned(), counts.name.clone(), counted(counts.rows, "row"), share],
         rest: notes.join(", "),
         all_matched: counts.matched == counts.rows,
@@ -86,7 +87,7 @@ pub fn summary(report: &Report, options: &Options, width: usize) -> String {
 
     let probed: Vec<&Counts> =
         report.right.iter().map(|right| right.probed.as_deref().unwrap_or(&report.left)).collect();
-    let lines: Vec<[Line; 2]> = probed
+    let lines: Vec<[SummaryLine; 2]> = probed
         .iter()
         .zip(&report.right)
         .map(|(left, right)| [line("left", left), line("right", right)])
@@ -95,7 +96,7 @@ pub fn summary(report: &Report, options: &Options, width: usize) -> String {
         lines.iter().flatten().map(|line| measure_text_width(&line.cells[cell])).max().unwrap_or(0)
     });
     for (pair, left) in lines.iter().zip(probed) {
-        for (Line { cells, rest, all_matched }, is_left) in pair.iter().zip([true, false]) {
+        for (SummaryLine { cells, rest, all_matched }, is_left) in pair.iter().zip([true, false]) {
             let [role, name, rows, share] = std::array::from_fn(|cell| {
                 pad_str(
                     &cells[cell],
@@ -104,7 +105,7 @@ pub fn summary(report: &Report, options: &Options, width: usize) -> String {
                     None,
                 )
             });
-            // Right rows that nothing looks up are usual.
+            // Unmatched right rows are normal, so only the left side's share is coloured.
             let colour = if !is_left {
                 style()
             } else if *all_matched {
