@@ -205,3 +205,19 @@ fn a_closure_cannot_write_record_batches() {
         matches!(join.map(|_, _, _| Ok(())), Err(Error::Usage(message)) if message.contains("record batches"))
     );
 }
+
+#[test]
+fn a_reducer_gets_a_long_key_whole() {
+    let key = "键".repeat(2000);
+    let (left, right) = (format!("k,a\n{key},1\n{key}x,2\n"), format!("k,b\n{key},3\n"));
+    let seen = std::sync::Mutex::new(BTreeMap::new());
+    Join::new(Input::reader("l.csv", left.as_bytes()), Input::reader("r.csv", right.as_bytes()))
+        .on("k")
+        .write_to(&mut Vec::new())
+        .reduce(|key, left, right, _| {
+            seen.lock().unwrap().insert(key.parts().concat(), (left.count(), right.count()));
+            Ok(())
+        })
+        .unwrap();
+    assert_eq!(seen.into_inner().unwrap(), BTreeMap::from([(format!("{key}x"), (1, 0)), (key, (1, 1))]));
+}

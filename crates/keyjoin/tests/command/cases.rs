@@ -26,6 +26,7 @@ macro_rules! topics {
 
 topics!(
     as_of,
+    chained_keys,
     chains,
     checks,
     columns,
@@ -43,7 +44,9 @@ topics!(
     partitions,
     places,
     relaxed,
+    replace,
     table_folders,
+    times,
     warnings
 );
 

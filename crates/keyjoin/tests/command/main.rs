@@ -9,6 +9,7 @@ mod folder;
 #[cfg(unix)]
 mod folders;
 mod help;
+mod hints;
 mod large;
 #[cfg(unix)]
 mod messages;

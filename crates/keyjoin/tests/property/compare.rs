@@ -4,7 +4,7 @@ use keyjoin_engine::options::KeyOptions;
 use keyjoin_kernel::matcher::Direction;
 
 /// How one side's keys are read.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reading {
     /// Made of `%d`, `%m` and `%Y`, with `/` or `-` between them.
     pub date_format: Option<&'static str>,

@@ -92,8 +92,7 @@ pub fn job(shape: &Shape, seed: usize, rng: &mut Rng) -> Job {
         let kind = if index == 0 { seed } else { rng.usize(..6) };
         let mut query = Query {
             on: on.map(|(left, right)| (left.to_owned(), right.to_owned())).collect(),
-            // A right-only row would have the fill for its time.
-            how: KINDS[kind % if is_timed { 2 } else { 6 }],
+            how: KINDS[kind % if is_as_of { 2 } else { 6 }],
             keep: KEEPS[seed / 6 % 3].filter(|_| !is_timed),
             as_of: recipe.time.map(|(name, _)| AsOf {
                 names: ("at".to_owned(), name.to_owned()),
@@ -108,9 +107,10 @@ pub fn job(shape: &Shape, seed: usize, rng: &mut Rng) -> Job {
         };
         if index + 1 == count {
             query.indicator = rng.u8(..3) == 0;
-            // Among several right inputs, "left." and "right." have no one meaning.
-            if count == 1 {
-                query.projection = projection(so_far, &right, query.how, rng);
+            // In a chain, `--replace` chooses among all the right inputs, which this model of one join cannot.
+            match projection(so_far, &right, query.how, rng) {
+                Projection::Replace { .. } if count > 1 => {}
+                chosen => query.projection = chosen,
             }
         }
         let expected = query.join(so_far, &right);

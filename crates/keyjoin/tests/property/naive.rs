@@ -70,9 +70,12 @@ type Key = Option<(Vec<String>, f64)>;
 
 impl Query {
     fn key(&self, side: Side, row: &Row) -> Key {
-        let text = |(left, right): &(String, String)| row.text(if side == Side::Left { left } else { right });
-        let part = |names| compare::key_part(text(names), self.rules, &self.readings[side as usize]);
-        let time = self.as_of.as_ref().map_or(Some(0.0), |as_of| compare::time(text(&as_of.names)));
+        let read = |(left, right): &(String, String)| {
+            let cell = row.get(if side == Side::Left { left } else { right }).unwrap_or(&Cell::Null);
+            cell.as_key(&self.readings[side as usize])
+        };
+        let part = |names| compare::key_part(read(names).0, self.rules, read(names).1);
+        let time = self.as_of.as_ref().map_or(Some(0.0), |as_of| compare::time(read(&as_of.names).0));
         self.on.iter().map(part).collect::<Option<_>>().zip(time)
     }
 
@@ -119,14 +122,26 @@ impl Query {
         columns
     }
 
+    /// The left column that `--replace` leaves as it is in a row without a match.
+    fn kept_column(&self) -> Option<&String> {
+        let Projection::Replace { left, .. } = &self.projection else { return None };
+        let mut keys = self.on.iter().chain(self.as_of.as_ref().map(|as_of| &as_of.names));
+        (self.fill.is_none() && keys.all(|(key, _)| key != left)).then_some(left)
+    }
+
     fn row(&self, columns: &[Column], left: Option<&Row>, right: Option<&Row>) -> Row {
         let own_row = |column: &Column| if column.side == Side::Left { left } else { right };
         let cell = |column: &Column| {
             let key = self.on.iter().find(|(key, _)| column.side == Side::Left && *key == column.source);
+            let from_right = |name| Some(Cell::FromRight(Box::new(right?.get(name)?.clone()), self.readings[1].clone()));
             match (own_row(column), key) {
+                (Some(_), _) if column.side == Side::Right => from_right(&column.source),
                 (Some(row), _) => row.get(&column.source).cloned(),
-                (None, Some((_, right_key))) => right?.get(right_key).cloned(),
-                (None, None) => self.fill.clone().map(Cell::Text),
+                (None, Some((_, right_key))) => from_right(right_key),
+                (None, None) => match self.kept_column().filter(|_| column.side == Side::Right) {
+                    Some(own) => left?.get(own).cloned(),
+                    None => self.fill.clone().map(Cell::Filled),
+                },
             }
         };
         let mut columns: Vec<&Column> = columns.iter().collect();

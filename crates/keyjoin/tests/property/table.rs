@@ -8,26 +8,47 @@ use keyjoin_engine::options::{How, Options, Right};
 use keyjoin_formats::options::{Format, Source};
 use keyjoin_runtime::progress::Progress;
 
+use crate::compare::Reading;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
     Text(String),
     /// A JSON value other than a string or null, as written.
     Json(String),
     Null,
+    /// The text of `--fill`. It is written, but as a key it is null.
+    Filled(String),
+    /// A joined cell that came from a right input. As a later key, it obeys that input's options.
+    FromRight(Box<Cell>, Reading),
 }
 
 impl Cell {
-    /// What it is in CSV, and as a key.
+    /// What it is in CSV.
     pub fn text(&self) -> &str {
         match self {
-            Self::Text(text) | Self::Json(text) => text,
+            Self::Text(text) | Self::Json(text) | Self::Filled(text) => text,
             Self::Null => "",
+            Self::FromRight(cell, _) => cell.text(),
         }
+    }
+
+    /// Its text as a key, and the options for reading that. `usual` are those of its side's first input.
+    pub fn as_key<'a>(&'a self, usual: &'a Reading) -> (&'a str, &'a Reading) {
+        match self {
+            Self::Filled(_) => ("", usual),
+            Self::FromRight(cell, own) => (cell.text(), own),
+            _ => (self.text(), usual),
+        }
+    }
+
+    fn is_null(&self) -> bool {
+        if let Self::FromRight(cell, _) = self { cell.is_null() } else { *self == Self::Null }
     }
 
     fn json(&self) -> String {
         match self {
-            Self::Text(text) => serde_json::to_string(text).unwrap(),
+            Self::FromRight(cell, _) => cell.json(),
+            Self::Text(text) | Self::Filled(text) => serde_json::to_string(text).unwrap(),
             Self::Json(json) => json.clone(),
             Self::Null => "null".to_owned(),
         }
@@ -55,8 +76,8 @@ impl Row {
 
     /// The row as Parquet holds it when it is made from text: a string or null in every column.
     pub fn as_strings(&self, names: &[String]) -> Self {
-        let cell = |name| match self.get(name) {
-            None | Some(Cell::Null) => Cell::Null,
+        let cell = |name| match self.get(name).filter(|cell| !cell.is_null()) {
+            None => Cell::Null,
             Some(cell) => Cell::Text(cell.text().to_owned()),
         };
         Self(names.iter().map(|name| (name.clone(), cell(name))).collect())
