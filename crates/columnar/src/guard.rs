@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::Result;
+use crate::error::Result;
 
 thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };

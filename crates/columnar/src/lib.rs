@@ -1,20 +1,12 @@
-//! Parquet, on both sides of the join's seam: [`read`] turns columns into batches of cells, and [`write`] turns
-//! spliced rows into columns. [`batches`] turns them into Arrow's record batches instead.
+//! Typed columns, on both sides of a join.
+//!
+//! [`arrow`] converts between Arrow's arrays and the cells that a join works on. It serves every typed format.
+//! [`parquet`] decodes Parquet files into Arrow's arrays, and encodes joined rows as Parquet.
 
-pub mod batches;
-mod cells;
+pub mod arrow;
+mod error;
 pub mod guard;
-mod native;
-pub mod read;
-mod text;
-mod value_type;
-mod varint;
-pub mod write;
+pub mod parquet;
 
-pub use self::value_type::ValueType;
-
-/// A failure of the Parquet or Arrow library, or a value that cannot be carried.
-pub type Error = Box<dyn std::error::Error + Send + Sync>;
-
-/// The result of anything here.
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub use self::arrow::ValueType;
+pub use self::error::{ColumnarError, ReadError, Result};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
-use keyjoin_columnar::read::{ParquetFile, ReadLimits};
+use keyjoin_columnar::arrow::ReadLimits;
+use keyjoin_columnar::parquet::ParquetFile;
 use keyjoin_storage::read::Spool;
 use keyjoin_storage::spill::TempSpace;
 use parquet::arrow::ArrowWriter;

@@ -19,7 +19,7 @@ pub struct Rejects {
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]
-struct Line<'a> {
+struct RejectedRow<'a> {
     file: Cow<'a, str>,
     line: u64,
     reason: Cow<'a, str>,
@@ -36,7 +36,7 @@ impl Rejects {
     }
 
     pub fn add(&self, file: &Path, line: u64, reason: &str, text: &[u8]) -> Result<()> {
-        self.write(&Line {
+        self.write(&RejectedRow {
             file: file.to_string_lossy(),
             line,
             reason: reason.into(),
@@ -44,17 +44,17 @@ impl Rejects {
         })
     }
 
-    /// Adds those of a task that did not know of the `lines_before` its stretch.
+    /// Adds those of a task that did not know of the `lines_before` its byte_range.
     pub fn add_all(&self, part: &Part, lines_before: u64) -> Result<()> {
         let stream = BufReader::new(part.peek()?.into_stream());
-        for line in serde_json::Deserializer::from_reader(stream).into_iter::<Line>() {
+        for line in serde_json::Deserializer::from_reader(stream).into_iter::<RejectedRow>() {
             let line = line.map_err(|error| part.read_error(error.into()))?;
-            self.write(&Line { line: lines_before + line.line, ..line })?;
+            self.write(&RejectedRow { line: lines_before + line.line, ..line })?;
         }
         Ok(())
     }
 
-    fn write(&self, line: &Line) -> Result<()> {
+    fn write(&self, line: &RejectedRow) -> Result<()> {
         let (output, buffer) = &mut *locked(&self.output);
         serde_json::to_writer(&mut *buffer, line).expect("a vector takes any text");
         buffer.push(b'\n');

@@ -35,7 +35,7 @@ fn sample_keys(
     let mut context = context.clone();
     context.budget.threads = 1;
     let (pass, seen) = (
-        ScanPass { glance: Some(range), growth: 16.0, ..ScanPass::new(&context, "sampling") },
+        ScanPass { sample_of: Some(range), growth: 16.0, ..ScanPass::new(&context, "sampling") },
         Mutex::new(Vec::new()),
     );
     let scanned = input.scan_until(pass, |keys: &mut Keys, visit| {
@@ -54,7 +54,7 @@ fn sample_keys(
 
 /// Returns the key of an input's first row, if that row may be a header.
 pub(super) fn first_key(input: &OpenInput, reader: &KeyReader, context: &Context) -> Result<Option<Vec<u8>>> {
-    let keys = input.traits.may_have_header.then(|| sample_keys(input, reader, &input.portion, context));
+    let keys = input.notes.may_have_header.then(|| sample_keys(input, reader, &input.range, context));
     Ok(keys.transpose()?.and_then(|keys| keys.into_iter().next()))
 }
 

@@ -94,13 +94,13 @@ impl<'h> RoundRunner<'h> {
             if index == self.inputs.len() {
                 self.add_input(input)?;
             }
-            self.job.inputs[index].findings = input.findings.clone();
+            self.job.inputs[index].findings = input.learnt_facts.clone();
         }
         Ok(())
     }
 
     fn add_input(&mut self, input: &OpenInput) -> Result<()> {
-        let (parts, (first, largest)) = (&input.listing.parts, input.telling_parts());
+        let (parts, (first, largest)) = (&input.listing.parts, input.parts_needed_to_open());
         let is_small =
             input.stored_bytes() <= Some(WORTH_SHIPPING.min(self.split_bytes().unwrap_or(u64::MAX)));
         let is_reachable =

@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::time::Instant;
 
-use keyjoin_engine::join::{self, JoinStats, LeftStats, RunningJoin, map_side, validate};
+use keyjoin_engine::join;
+use keyjoin_engine::join::{JoinStats, LeftStats, RunningJoin, map_side, validate};
 use keyjoin_engine::plan::{EntryPlan, JoinPlan, JoinSpec};
 use keyjoin_engine::run::{JoinChain, Planned};
 use keyjoin_formats::input::{OpenInput, ScanPass, ScanRange};
+use keyjoin_formats::open::reopen_input;
 use keyjoin_runtime::context::Context;
 use keyjoin_runtime::error::{Error, Result, StepError};
 use keyjoin_runtime::progress::Progress;
@@ -74,7 +76,7 @@ impl Assignment {
             Err(stop) => Err(stop.try_into()?),
         };
         let read = task.split.as_ref().and_then(|split| inputs.get(split.input));
-        let range_ends = read.map(|input| input.portion.reach()).unwrap_or_default();
+        let range_ends = read.map(|input| input.range.ends()).unwrap_or_default();
         let report = TaskReport {
             job: task.job,
             index: task.index,
@@ -115,7 +117,7 @@ impl TaskAttempt<'_> {
             let ((side, key), listing) =
                 (JoinSpec::side_and_key(&specs, index), self.listing(index, &context)?);
             let read = (job.options.read_options(index), &key[..]);
-            inputs.push(OpenInput::reopen(side, listing, read, &job.inputs[index].findings, &mut context)?);
+            inputs.push(reopen_input(side, listing, read, &job.inputs[index].findings, &mut context)?);
         }
         let mut output = match (&task.kind, &task.split) {
             (TaskKind::FindBoundaries, Some(split)) => {
@@ -172,7 +174,7 @@ impl TaskAttempt<'_> {
 
     fn narrow_to_split(self, inputs: &mut [OpenInput]) {
         if let Some(split) = &self.task.split {
-            inputs[split.input].portion = ScanRange::new(split.parts.clone(), split.byte_range.clone());
+            inputs[split.input].range = ScanRange::new(split.parts.clone(), split.byte_range.clone());
         }
     }
 
@@ -270,7 +272,7 @@ impl TaskAttempt<'_> {
         let [left_shape, right_shape] = stages::divide(plan).map(|entries| entries.shape());
         let TaskOutput { shuffled_rows, spilled_bytes, .. } =
             receiver.deliver([(&mut *left, left_shape), (&mut *right, right_shape)])?;
-        right.traits.first_key.clone_from(&self.job.right_first_key);
+        right.notes.first_key.clone_from(&self.job.right_first_key);
         let hot = self.job.shuffle.hot.iter().find(|hot| hot.tasks.contains(&partition));
         let copied = hot.filter(|hot| hot.tasks.start != partition).map(|hot| hot.spread.other());
         copied.inspect(|&side| stages::leave_unmatched(plan, side));

@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use keyjoin_formats::input::{Block, OpenInput};
+use keyjoin_formats::entries::{ShuffleBlock, replace_rows};
+use keyjoin_formats::input::OpenInput;
 use keyjoin_kernel::table::EntryShape;
 use keyjoin_runtime::error::Result;
 use keyjoin_runtime::side::Side;
@@ -91,7 +92,7 @@ impl<'a> BlockSender<'a> {
 pub(super) struct BlockReceiver {
     temp: Arc<TempSpace>,
     spool: Spool,
-    blocks: Vec<(BlockLabel, Block)>,
+    blocks: Vec<(BlockLabel, ShuffleBlock)>,
 }
 
 impl BlockReceiver {
@@ -105,8 +106,10 @@ impl BlockReceiver {
             .split_last_chunk::<LABEL>()
             .ok_or_else(|| cluster_error("read a shuffled block", "it is cut off"))?;
         let label: BlockLabel = std::array::from_fn(|field| u32::from_le_bytes(label.as_chunks().0[field]));
-        self.blocks
-            .push((label, Block { offset: self.spool.size(), len: entries.len(), rows: label[3] as usize }));
+        self.blocks.push((
+            label,
+            ShuffleBlock { offset: self.spool.size(), len: entries.len(), rows: label[3] as usize },
+        ));
         Ok(self.spool.write(entries)?)
     }
 
@@ -119,7 +122,7 @@ impl BlockReceiver {
         let (bytes, mut received) = (self.spool.finish()?, TaskOutput::default());
         for (input, shape) in inputs {
             let own = self.blocks.iter().filter(|(label, _)| label[0] == input.side as u32);
-            input.replace_rows(bytes.clone(), own.map(|&(_, block)| block).collect(), shape);
+            replace_rows(input, bytes.clone(), own.map(|&(_, block)| block).collect(), shape);
             received.shuffled_rows[input.side as usize] = input.sample.rows;
         }
         Ok(TaskOutput { spilled_bytes: self.temp.written(), ..received })

@@ -62,7 +62,7 @@ impl RowSample {
         };
         let row_limit = ((bytes as f64 / input.sample.row_bytes()) as u64).max(1);
         for (place, portion) in (0..).zip(&portions) {
-            let pass = ScanPass { glance: Some(portion), ..ScanPass::new(&context, "sampling") };
+            let pass = ScanPass { sample_of: Some(portion), ..ScanPass::new(&context, "sampling") };
             // Each side has its own random numbers. Otherwise two files in the same order would keep the same rows,
             // and would seem to match better than they do.
             let random = Mutex::new(fastrand::Rng::with_seed(2 * u64::from(place) + input.side as u64));

@@ -54,11 +54,11 @@ fn about_reading(
     first_row_matched: bool,
     rejects: Option<&str>,
 ) -> Vec<String> {
-    let (name, mut warnings) = (input.name(), input.traits.warnings.clone());
+    let (name, mut warnings) = (input.name(), input.notes.warnings.clone());
     if let Some(file) = rejects.filter(|_| counts.rejected > 0) {
         warnings.push(format!("{name}: set aside {} in {file}", counted(counts.rejected, "malformed row")));
     }
-    if input.traits.may_have_header && !first_row_matched && counts.unmatched == 1 && counts.matched > 0 {
+    if input.notes.may_have_header && !first_row_matched && counts.unmatched == 1 && counts.matched > 0 {
         let option = input.side.option("header");
         warnings.push(format!(
             "{name}: its first row alone found no match; if that is a header, say --header or {option}"

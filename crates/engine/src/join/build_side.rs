@@ -95,7 +95,7 @@ impl BuildSideLoader<'_> {
             }
         };
         context.budget = context.budget.for_entries_of(counts.sizes.largest, spare);
-        let first_key = counts.first_key.or_else(|| right.traits.first_key.clone());
+        let first_key = counts.first_key.or_else(|| right.notes.first_key.clone());
         let stats = JoinStats {
             strategy,
             reason,

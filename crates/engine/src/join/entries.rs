@@ -146,7 +146,7 @@ impl<'a> EntryScan<'a> {
                 counts.sizes.add(sizes);
                 if rest.is_empty() {
                     counts.empty_keys += empty_keys;
-                    if first_number == 0 && input.traits.may_have_header {
+                    if first_number == 0 && input.notes.may_have_header {
                         counts.first_key = keys.spans.first().map(|key| batch.text[key.range()].to_vec());
                     }
                     turn.pass();

@@ -118,7 +118,7 @@ impl<'a> Catalog<'a> {
             ColumnName::Position(position) => {
                 let mut has = counted(relation.names.len() as u64, "column");
                 if let [input] = &self.inputs[relation.inputs.clone()] {
-                    has += &format!(" ({})", input.traits.description);
+                    has += &format!(" ({})", input.notes.description);
                 }
                 if relation.names.contains(&position.to_string()) {
                     has += "; a name that is all digits goes in double quotes";
@@ -134,7 +134,7 @@ impl<'a> Catalog<'a> {
         let is_one_object = first.is_json() && first.sample.rows == 1 && first.sample.complete;
         let head = text.split_once('.').map(|(head, _)| head);
         let head = head.filter(|head| relation.names.iter().any(|name| name == head));
-        match (head, nearest(&relation.names, text), &first.traits.advice) {
+        match (head, nearest(&relation.names, text), &first.notes.advice) {
             (Some(_), ..) if is_one_object && inputs.len() == 1 => {
                 "it is one object, and each record must be an object of its own or an element of a top-level array"
                     .to_owned()

@@ -1,6 +1,7 @@
 //! Plans a join whose rows a mapper or a reducer writes.
 
-use keyjoin_formats::output::{OutputFormat, SinkPlan};
+use keyjoin_formats::open::SinkPlan;
+use keyjoin_formats::output::OutputFormat;
 use keyjoin_kernel::cell::Syntax;
 use keyjoin_kernel::render::{Item, Piece};
 use keyjoin_runtime::error::Result;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use keyjoin_formats::input::{JoinedRows, ScanPlan};
-use keyjoin_formats::output::SinkPlan;
+use keyjoin_formats::entries::JoinedRows;
+use keyjoin_formats::input::ScanPlan;
+use keyjoin_formats::open::SinkPlan;
 use keyjoin_kernel::key::{KeyColumn, KeyReader, OrdinalKind, OrdinalReader};
 use keyjoin_kernel::matcher::{Equality, Matcher, Selection};
 use keyjoin_kernel::render::{Item, Piece, Rendered};

@@ -1,12 +1,11 @@
 //! Plans typed output: which type each column has, and how its values travel through the join.
 //!
-//! A value from a Parquet input travels as its *native* bytes, which give it back exactly. The left's values need
+//! A value from a typed input travels as its *native* bytes, which give it back exactly. The left's values need
 //! not travel at all if the sink can fetch them from the left's files. Each row then carries only its location.
 
-use keyjoin_columnar::read::ColumnType;
-use keyjoin_columnar::write::OutputField;
+use keyjoin_columnar::arrow::{ColumnType, OutputField};
 use keyjoin_formats::input::OpenInput;
-use keyjoin_formats::output::ParquetPlan;
+use keyjoin_formats::open::TypedPlan;
 use keyjoin_kernel::Column;
 use keyjoin_runtime::budget::Budget;
 use keyjoin_runtime::error::Result;
@@ -15,11 +14,11 @@ use super::catalog::{InputColumn, NamedColumn};
 use super::columns::{ColumnRole, OutputColumn, OutputColumns};
 use super::spec::JoinSpec;
 
-/// The index and the type of a column, if it is a whole column of a Parquet input.
+/// The index and the type of a column, if it is a whole column of a typed input.
 fn typed(source: &InputColumn, inputs: &[OpenInput]) -> Option<(usize, ColumnType)> {
     let input = &inputs[source.input];
-    let index = source.column.index.filter(|&index| index < input.schema.own)?;
-    Some((index, input.as_parquet()?.files.column_type(index)))
+    let index = source.column.index?;
+    Some((index, input.column_type(index)?))
 }
 
 /// The batch column that holds a column's values with their type, if they have one.
@@ -43,14 +42,14 @@ pub(super) fn stand_in_keys(
     inputs: &[OpenInput],
 ) -> (InputColumn, Column) {
     let (mut carried, input) = (native(left, inputs), &inputs[left.input]);
-    if let Some(path) = carried.column.path.as_mut().filter(|_| input.as_parquet().is_some()) {
+    if let Some(path) = carried.column.path.as_mut().filter(|path| input.column_type(path.head).is_some()) {
         path.head = input.native_column(path.head);
     }
     (carried, as_guest(right, left, inputs))
 }
 
 /// The columns of a typed output.
-pub(super) struct ParquetColumns<'a> {
+pub(super) struct TypedColumns<'a> {
     pub columns: &'a OutputColumns,
     pub inputs: &'a [OpenInput],
     /// The input that its rows start from, and the joins that they then pass through.
@@ -58,9 +57,9 @@ pub(super) struct ParquetColumns<'a> {
     pub joins: &'a [JoinSpec<'a>],
 }
 
-impl ParquetColumns<'_> {
+impl TypedColumns<'_> {
     /// Plans the sink. Rows that are `self_contained` carry all their values.
-    pub fn plan(&self, fill: Option<&str>, self_contained: bool, budget: &mut Budget) -> ParquetPlan {
+    pub fn plan(&self, fill: Option<&str>, self_contained: bool, budget: &mut Budget) -> TypedPlan {
         let first = &self.inputs[self.first_input];
         let field = |output: &OutputColumn| {
             let (index, column_type) = typed(&output.source, self.inputs).unzip();
@@ -76,8 +75,8 @@ impl ParquetColumns<'_> {
                 fetched: index.filter(|_| is_left && !self_contained),
             }
         };
-        let files = first.as_parquet().map(|parquet| &parquet.files);
-        ParquetPlan::new(self.columns.list.iter().map(field).collect(), fill, files, budget)
+
+        TypedPlan::new(self.columns.list.iter().map(field).collect(), fill, first, budget)
     }
 
     /// Whether some rows may have no row of an input.
@@ -88,7 +87,7 @@ impl ParquetColumns<'_> {
     }
 
     /// Returns the columns as rows carry them: first for rows that have a left row, then for those that have none.
-    pub fn packed(&self, plan: &ParquetPlan) -> [OutputColumns; 2] {
+    pub fn packed(&self, plan: &TypedPlan) -> [OutputColumns; 2] {
         let carried = |output: &OutputColumn| {
             let own_value = |column: &Column| InputColumn { input: 0, column: column.clone() };
             let fallback = output
@@ -98,13 +97,13 @@ impl ParquetColumns<'_> {
             OutputColumn { source: native(&output.source, self.inputs), fallback, ..output.clone() }
         };
         let those = |fetched: bool| {
-            let pairs = self.columns.list.iter().zip(&plan.fields);
+            let pairs = self.columns.list.iter().zip(plan.fields());
             pairs
                 .filter(move |(_, field)| field.fetched.is_some() == fetched)
                 .map(|(output, _)| carried(output))
         };
         // A row without a left row has a null in place of its location, and carries the columns that others fetch.
-        let location = plan.left.as_ref().map(|_| {
+        let location = plan.fetches().then(|| {
             let source = InputColumn {
                 input: self.first_input,
                 column: self.inputs[self.first_input].location_column().into(),
@@ -117,7 +116,7 @@ impl ParquetColumns<'_> {
     }
 }
 
-/// Takes from a join's budget what its Parquet inputs and outputs cannot do without. It is taken in one sum, so that
+/// Takes from a join's budget what its typed inputs and outputs cannot do without. It is taken in one sum, so that
 /// an error can name a limit that is enough. `read` has each input of the join with the columns that are used, and
 /// `written` has its typed outputs. Returns for each of those inputs the memory for one page of each column.
 pub(super) fn require_memory<'a>(
@@ -128,10 +127,10 @@ pub(super) fn require_memory<'a>(
 ) -> Result<Vec<u64>> {
     let leaves = |output: &OutputColumn| typed(&output.source, inputs).map_or(1, |(_, typed)| typed.leaves());
     let encoding: u64 =
-        written.map(|columns| ParquetPlan::least_memory(columns.list.iter().map(leaves).sum())).sum();
+        written.map(|columns| TypedPlan::least_memory(columns.list.iter().map(leaves).sum())).sum();
     let pages = read.map(|(input, mut columns)| {
         columns.retain(|&column| column < input.schema.own);
-        input.as_parquet().map_or(Ok(0), |parquet| parquet.files.page_memory(&columns, budget))
+        input.page_memory(&columns, budget)
     });
     let pages = pages.collect::<Result<Vec<u64>>>()?;
     // The two sides are never scanned at once.

@@ -1,7 +1,9 @@
 //! Plans all the joins of a run together, since each must carry what the later ones need.
 
-use keyjoin_formats::input::{JoinedRows, OpenInput, ScanPlan};
-use keyjoin_formats::output::{OutputFormat, SinkPlan};
+use keyjoin_formats::entries::JoinedRows;
+use keyjoin_formats::input::{OpenInput, ScanPlan};
+use keyjoin_formats::open::SinkPlan;
+use keyjoin_formats::output::OutputFormat;
 use keyjoin_kernel::Column;
 use keyjoin_kernel::cell::Syntax;
 use keyjoin_kernel::key::{Hasher, KeyColumn, KeyReader, OrdinalReader};
@@ -12,14 +14,15 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::{Catalog, MissingFact, Relation};
 use super::chain::{Carried, ChainOutput, carried_after};
-use super::columns::{self, ColumnChooser, OutputColumns};
+use super::columns::{ColumnChooser, OutputColumns};
 use super::condition::Condition;
 use super::custom::customise;
 use super::join_plan::{EntryPlan, JoinPlan, OutputPlan, Pieces, RowLayout};
-use super::layout::{self, JoinLayouts};
-use super::parquet::{self, ParquetColumns};
+use super::layout::JoinLayouts;
+use super::parquet::TypedColumns;
 use super::spec::JoinSpec;
 use super::template::RowTemplate;
+use super::{columns, layout, parquet};
 use crate::custom::Custom;
 
 /// The formats of a run's outputs.
@@ -129,11 +132,11 @@ impl<'a, 'r> Planner<'a, 'r> {
         let fill = self.specs[0].options.columns.fill.as_deref().filter(|_| inputs.len() > 1);
         let (sink, [with_left, without]) = if format.syntax == Syntax::Packed {
             let joins = &self.specs[inputs.start..inputs.end - 1];
-            let parquet = ParquetColumns { columns, inputs: self.inputs, first_input: inputs.start, joins };
+            let parquet = TypedColumns { columns, inputs: self.inputs, first_input: inputs.start, joins };
             // The sink fetches the left's columns batch by batch, and batches do not outlast a join.
             let plan = parquet.plan(fill, format.self_contained || is_handed_on, budget);
             let packed = parquet.packed(&plan);
-            (SinkPlan::Parquet { format: (*format).clone(), plan }, packed)
+            (SinkPlan::Typed { format: (*format).clone(), plan }, packed)
         } else {
             let named = columns.renamed || self.inputs[inputs.clone()].iter().any(|input| input.schema.named);
             let names = columns.list.iter().map(|column| column.name.clone()).collect();
@@ -280,8 +283,7 @@ impl<'a, 'r> Planner<'a, 'r> {
             [&plan.main].into_iter().chain(&plan.unmatched_left).flat_map(|file| scanned(&file.rows)),
         );
         let mut scan = |input: usize, columns| {
-            ScanPlan::new(
-                &self.inputs[input],
+            self.inputs[input].plan_scans(
                 columns,
                 catalog.watches[input].clone(),
                 page_bytes[input],

@@ -39,5 +39,5 @@ pub fn explain(run: &mut Run) -> Result<String> {
 fn describe(input: &OpenInput) -> String {
     let more = if input.schema.sampled { " (in its first records)" } else { "" };
     let (side, name, columns) = (input.side.name(), input.name(), listed(&input.schema.names));
-    format!("{side:<10}{name}: {}\n          columns {columns}{more}\n", input.traits.description)
+    format!("{side:<10}{name}: {}\n          columns {columns}{more}\n", input.notes.description)
 }

@@ -7,9 +7,9 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use keyjoin_formats::input::{self, OpenInput};
+use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::open::{TypedPlan, expect_later_files, open_input};
 use keyjoin_formats::options::{Destination, Format};
-use keyjoin_formats::output::ParquetPlan;
 use keyjoin_runtime::budget::Budget;
 use keyjoin_runtime::context::Context;
 use keyjoin_runtime::error::{Error, Result, StepError};
@@ -29,15 +29,15 @@ pub(super) fn open_inputs(
     reserve_for_stores(targets, context);
     let (options, mut inputs) = (specs[0].options, Vec::new());
     for (index, listing) in listings.into_iter().enumerate() {
-        input::expect_later_files(&listing, &mut context.budget);
+        expect_later_files(&listing, &mut context.budget);
         let (side, key) = JoinSpec::side_and_key(specs, index);
-        match OpenInput::open(side, listing, options.read_options(index), &key, context) {
+        match open_input(side, listing, options.read_options(index), &key, context) {
             // The budget reports this below, when it also knows what the other inputs need.
             Err(StepError::Failed(Error::Memory(_))) if context.budget.has_shortfall() => {}
             input => inputs.push(input?),
         }
     }
-    expect_parquet(options, &inputs, &mut context.budget);
+    expect_typed(options, &inputs, &mut context.budget);
     context.budget.check()?;
     Ok(inputs)
 }
@@ -56,13 +56,13 @@ fn reserve_for_stores(targets: &Targets, context: &mut Context) {
 }
 
 /// Gives the budget an upper bound on the memory for Parquet. At worst, a join decodes every column of its Parquet
-/// inputs, and encodes all columns for each Parquet output.
-fn expect_parquet(options: &Options, inputs: &[OpenInput], budget: &mut Budget) {
-    let parquet_inputs: Vec<_> =
-        inputs.iter().filter_map(|input| Some(input.as_parquet()?.files.clone())).collect();
+/// inputs, and encodes all columns for each typed output.
+fn expect_typed(options: &Options, inputs: &[OpenInput], budget: &mut Budget) {
+    let typed_inputs: Vec<_> =
+        inputs.iter().filter_map(|input| input.decoding_memory(budget.for_unplanned())).collect();
     let is_parquet = |format: Option<Format>, path: Option<&Path>| {
         let named = format.or_else(|| Format::by_extension(path?));
-        named.map_or(!parquet_inputs.is_empty(), |format| format == Format::Parquet)
+        named.map_or(!typed_inputs.is_empty(), |format| format == Format::Parquet)
     };
     let output = &options.output;
     let main = matches!(output.destination, Destination::Batches(_))
@@ -70,15 +70,13 @@ fn expect_parquet(options: &Options, inputs: &[OpenInput], budget: &mut Budget) 
     let unmatched =
         options.rights.iter().flat_map(|right| [&right.unmatched_left, &right.unmatched_right]).flatten();
     let outputs = usize::from(main) + unmatched.filter(|path| is_parquet(None, Some(path))).count();
-    let leaves = inputs.iter().map(|input| {
-        let Some(parquet) = input.as_parquet() else { return input.schema.names.len() };
-        let own = (0..input.schema.own).map(|column| parquet.files.column_type(column).leaves());
-        own.sum::<usize>() + input.schema.names.len() - input.schema.own
+    let leaves = inputs.iter().flat_map(|input| {
+        (0..input.schema.names.len())
+            .map(|column| input.column_type(column).map_or(1, |typed| typed.leaves()))
     });
-    let (encoding, spare) =
-        (outputs as u64 * ParquetPlan::least_memory(leaves.sum()), budget.for_unplanned());
+    let encoding = outputs as u64 * TypedPlan::least_memory(leaves.sum());
     let decoding = LazyLock::new(move || {
-        let pages = parquet_inputs.iter().map(|files| files.enough_memory(spare)).max();
+        let pages = typed_inputs.iter().map(|measure| measure()).max();
         Budget::memory_for_unplanned(pages.unwrap_or(0))
     });
     budget.expect(move |_| encoding.saturating_add(*decoding));

@@ -73,7 +73,7 @@ fn check_for_glob(options: &Options, left: &mut OpenInput, rights: &[OpenInput])
     if let Some((a, b)) = pairs.find(|(a, b)| alike(a, b)) {
         return usage(advice(a, b));
     } else if alike(left, &rights[0]) {
-        left.traits.warnings.push(advice(left, &rights[0]));
+        left.notes.warnings.push(advice(left, &rights[0]));
     }
     Ok(())
 }

@@ -87,7 +87,7 @@ pub fn positions<T: AsRef<str>>(names: &[T], name: &str) -> Vec<usize> {
 }
 
 /// Where a part's `own` columns are of those `wanted`, which the part named `first` has. None if in the same places.
-pub(super) fn align(
+pub(crate) fn align(
     part: &Part,
     own: &[String],
     first: &str,

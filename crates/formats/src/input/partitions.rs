@@ -10,52 +10,51 @@ use keyjoin_runtime::error::{Result, bad_data};
 use keyjoin_runtime::words::quoted;
 use keyjoin_storage::read::{Part, PartitionFolder};
 
-use super::{OpenInput, ScannedBatch};
+use super::pass::ScannedBatch;
+use super::source::OpenInput;
 
-impl OpenInput {
-    /// The part's partition folders that are named after one of the files' own columns, each with that column.
-    pub(super) fn repeated_partitions<'p>(
-        &self,
-        part: &'p Part,
-    ) -> impl Iterator<Item = (usize, &'p PartitionFolder)> {
-        let own = &self.schema.names[..self.schema.own];
-        part.partitions()
-            .iter()
-            .filter_map(|folder| Some((own.iter().position(|name| *name == folder.name)?, folder)))
-    }
+/// The part's partition folders that are named after one of the files' own columns, each with that column.
+pub(crate) fn repeated_partitions<'p>(
+    input: &OpenInput,
+    part: &'p Part,
+) -> impl Iterator<Item = (usize, &'p PartitionFolder)> {
+    let own = &input.schema.names[..input.schema.own];
+    part.partitions()
+        .iter()
+        .filter_map(|folder| Some((own.iter().position(|name| *name == folder.name)?, folder)))
+}
 
-    /// Passes on a batch of `part`, unless a row's value differs from that of its folder.
-    pub(super) fn check_partitions<'v>(
-        &self,
-        part: &Part,
-        visit: ScannedBatch<'v>,
-    ) -> Result<ScannedBatch<'v>> {
-        for (column, folder) in self.repeated_partitions(part) {
-            let (column, mut scratch) = (column.into(), Buffer::default());
-            let wanted = folder.value.as_deref().unwrap_or_default();
-            // A file nearly always spells the value in one way, so each row costs one comparison of bytes.
-            let mut accepted = wanted.as_bytes().to_vec();
-            for row in 0..visit.batch.rows() {
-                let found = match visit.batch.value(row, &column, &mut scratch)? {
-                    Value::Text(text) | Value::Json(text) => text.bytes(),
-                    Value::Null => &[],
-                };
-                if found == accepted {
-                    continue;
-                } else if !str::from_utf8(found).is_ok_and(|found| is_same_value(found, wanted)) {
-                    return bad_data(format!(
-                        "{}: the column {} holds {}, but the file's folder says {}; move the file or rename the folder",
-                        (visit.place_of)(visit.batch, row),
-                        quoted(&folder.name),
-                        described(&String::from_utf8_lossy(found)),
-                        described(wanted)
-                    ));
-                }
-                accepted = found.to_vec();
+/// Passes on a batch of `part`, unless a row's value differs from that of its folder.
+pub(crate) fn check_partitions<'v>(
+    input: &OpenInput,
+    part: &Part,
+    visit: ScannedBatch<'v>,
+) -> Result<ScannedBatch<'v>> {
+    for (column, folder) in repeated_partitions(input, part) {
+        let (column, mut scratch) = (column.into(), Buffer::default());
+        let wanted = folder.value.as_deref().unwrap_or_default();
+        // A file nearly always spells the value in one way, so each row costs one comparison of bytes.
+        let mut accepted = wanted.as_bytes().to_vec();
+        for row in 0..visit.batch.rows() {
+            let found = match visit.batch.value(row, &column, &mut scratch)? {
+                Value::Text(text) | Value::Json(text) => text.bytes(),
+                Value::Null => &[],
+            };
+            if found == accepted {
+                continue;
+            } else if !str::from_utf8(found).is_ok_and(|found| is_same_value(found, wanted)) {
+                return bad_data(format!(
+                    "{}: the column {} holds {}, but the file's folder says {}; move the file or rename the folder",
+                    (visit.place_of)(visit.batch, row),
+                    quoted(&folder.name),
+                    described(&String::from_utf8_lossy(found)),
+                    described(wanted)
+                ));
             }
+            accepted = found.to_vec();
         }
-        Ok(visit)
     }
+    Ok(visit)
 }
 
 /// Writers spell a typed value differently in a folder's name: `month=01` for 1, `day=2026-01-02` for a timestamp at

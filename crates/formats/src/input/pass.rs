@@ -2,10 +2,11 @@
 
 use keyjoin_kernel::Batch;
 use keyjoin_runtime::context::Context;
+use keyjoin_runtime::error::Result;
 use keyjoin_runtime::parallel::Ticket;
 use serde::{Deserialize, Serialize};
 
-use super::ScanRange;
+use super::range::ScanRange;
 use crate::rejects::Rejects;
 
 /// One scan of an input.
@@ -18,13 +19,13 @@ pub struct ScanPass<'a> {
     pub rejects: Option<&'a Rejects>,
     /// About how many bytes the visitor makes of each that it is given.
     pub growth: f64,
-    /// A look at the first rows of this portion, in place of a scan of the input's own.
-    pub glance: Option<&'a ScanRange>,
+    /// A look at the first rows of this range, in place of a scan of the input's own.
+    pub sample_of: Option<&'a ScanRange>,
 }
 
 impl<'a> ScanPass<'a> {
     pub fn new(context: &'a Context, purpose: &'a str) -> Self {
-        Self { context, purpose, rejects: None, growth: 1.0, glance: None }
+        Self { context, purpose, rejects: None, growth: 1.0, sample_of: None }
     }
 }
 
@@ -57,5 +58,28 @@ impl std::ops::AddAssign for ScanCounts {
         self.rejected += other.rejected;
         self.skipped += other.skipped;
         self.swallowed_rows = self.swallowed_rows.take().or(other.swallowed_rows);
+    }
+}
+
+/// Takes the batches that one thread scans. It owns that thread's scratch space.
+pub(crate) type BatchVisitor<'a> = Box<dyn FnMut(ScannedBatch) -> Result<()> + Send + 'a>;
+
+/// Makes a visitor for each thread of a scan. The caller's types are erased, so each scan is compiled only once.
+pub(crate) type VisitorFactory<'a> = &'a (dyn Fn() -> BatchVisitor<'a> + Sync);
+
+/// What one thread keeps from batch to batch. Replacing it with the default frees the memory of a long record.
+#[derive(Default)]
+pub(crate) struct ScanWorker<'a> {
+    pub batch: Batch,
+    pub visitor: ThreadVisitor<'a>,
+}
+
+/// One thread's visitor, which is made when the thread gets its first batch.
+#[derive(Default)]
+pub(crate) struct ThreadVisitor<'a>(Option<BatchVisitor<'a>>);
+
+impl<'a> ThreadVisitor<'a> {
+    pub fn visit(&mut self, visitors: VisitorFactory<'a>, batch: ScannedBatch) -> Result<()> {
+        self.0.get_or_insert_with(visitors)(batch)
     }
 }

@@ -1,71 +1,32 @@
-//! What a plan asks of an input's scans, and what an input can tell a plan about its columns.
+//! What a plan asks of the scans of an input.
 
-use keyjoin_columnar::ValueType;
-use keyjoin_kernel::Column;
-use keyjoin_runtime::budget::Budget;
-use keyjoin_runtime::context::Context;
-use keyjoin_runtime::error::Result;
+use keyjoin_columnar::arrow::ColumnForm;
 
-use super::parquet::ParquetScan;
-use super::text::WorkbookCells;
-use super::{OpenInput, Source, WatchedNames};
+use super::watch::WatchedNames;
 
 /// What the scans of one input must provide.
 #[derive(Clone, Default)]
 pub struct ScanPlan {
     /// The columns that are read. A format that stores columns apart decodes no others.
-    columns: Vec<usize>,
+    pub(crate) columns: Vec<usize>,
     /// The names that would make the plan wrong if a record turned out to have them.
-    watch: WatchedNames,
-    parquet: ParquetScan,
+    pub(crate) watch: WatchedNames,
+    pub(crate) decoding: DecodePlan,
 }
 
-impl ScanPlan {
-    /// Plans the scans of some columns, and takes the memory for decoding them ahead from the budget. `page_bytes`
-    /// has been taken already, for one Parquet page of each column.
-    pub fn new(
-        input: &OpenInput,
-        columns: Vec<usize>,
-        watch: WatchedNames,
-        page_bytes: u64,
-        budget: &mut Budget,
-    ) -> Self {
-        Self { parquet: input.plan_parquet_scan(columns.clone(), page_bytes, budget), columns, watch }
-    }
+/// What the scans of a Parquet input decode.
+#[derive(Clone, Default)]
+pub(crate) struct DecodePlan {
+    /// What batches hold, by column.
+    pub forms: Vec<(usize, ColumnForm)>,
+    /// The largest row group that is decoded whole, ahead of its turn. A larger one is streamed.
+    pub whole_group: u64,
+    /// The memory for one page of each column.
+    pub page_bytes: u64,
 }
 
-impl OpenInput {
-    /// Makes its scans follow a plan.
-    pub fn prepare_scans(&mut self, plan: &ScanPlan, context: &Context) -> Result<()> {
-        self.check_formulas(&plan.columns)?;
-        if let Source::Parquet(parquet) = &mut self.source {
-            parquet.follow(plan.parquet.clone());
-        }
-        self.watch_for(plan.watch.clone(), context)
-    }
-
-    /// Makes its scans decode some columns, for a look at them that needs no plan.
-    pub fn decode_only(&mut self, columns: Vec<usize>, budget: &Budget) {
-        let scan = self.plan_parquet_scan(columns, 0, &mut budget.clone());
-        if let Source::Parquet(parquet) = &mut self.source {
-            parquet.follow(scan);
-        }
-    }
-
-    /// The type of a column's values. Text formats, JSON among them, have no type for a whole column.
-    pub fn value_type(&self, column: &Column) -> ValueType {
-        let (index, steps) = match column {
-            Column { index: Some(index), .. } => (*index, &[][..]),
-            Column { path: Some(path), .. } => (path.head, &path.steps[..]),
-            _ => return ValueType::Text,
-        };
-        match (self.as_parquet(), self.workbook_cells(index)) {
-            (Some(parquet), _) if index < self.schema.own => {
-                parquet.files.column_type(index).value_type(steps)
-            }
-            (_, Some(WorkbookCells::Numbers)) => ValueType::AnyNumber,
-            (_, Some(WorkbookCells::Times)) => ValueType::AnyUnzonedTime,
-            _ => ValueType::Text,
-        }
+impl DecodePlan {
+    pub fn decoded_columns(&self) -> Vec<usize> {
+        self.forms.iter().filter_map(|(_, form)| form.column()).collect()
     }
 }

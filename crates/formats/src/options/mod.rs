@@ -1,7 +1,7 @@
 //! The options that say where inputs and outputs are, and in which formats.
 
-mod output;
-mod read;
+pub(crate) mod output;
+pub(crate) mod read;
 mod source;
 
 pub use self::output::{BatchConsumer, Destination, OutputOptions, RecordBatch, SchemaRef};

@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use keyjoin_columnar::batches::{RecordBatch, SchemaRef};
 use keyjoin_runtime::error::Error;
 use keyjoin_storage::write::Compression;
 
 use super::read::Format;
 use super::source::Lent;
+
+pub use keyjoin_columnar::arrow::{RecordBatch, SchemaRef};
 
 /// The output's place and format.
 #[derive(Clone, Debug, Default)]

@@ -1,5 +1,8 @@
 //! How an input is read.
 
+use std::path::Path;
+
+use keyjoin_storage::read::Codec;
 use serde::{Deserialize, Serialize};
 
 /// How to read one input. What is not given is detected.
@@ -48,4 +51,21 @@ pub enum Format {
     Parquet,
     /// An Excel workbook, which can be read but not written.
     Xlsx,
+}
+
+impl Format {
+    /// The format that a name's extension stands for, looking past that of a compression.
+    pub fn by_extension(path: &Path) -> Option<Self> {
+        let path = if Codec::by_extension(path).is_some() { Path::new(path.file_stem()?) } else { path };
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "csv" => Some(Self::Csv),
+            "tsv" | "tab" => Some(Self::Tsv),
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "json" => Some(Self::Json),
+            "hive" => Some(Self::Hive),
+            "parquet" | "parq" | "pq" => Some(Self::Parquet),
+            "xlsx" | "xlsm" => Some(Self::Xlsx),
+            _ => None,
+        }
+    }
 }

@@ -9,8 +9,10 @@ use keyjoin_runtime::words;
 use keyjoin_storage::read::Codec;
 use keyjoin_storage::write::{Compression, Target};
 
-use crate::input::{InputKind, OpenInput};
-use crate::options::{BatchConsumer, Destination, Format, OutputOptions};
+use crate::input::description::InputKind;
+use crate::input::source::OpenInput;
+use crate::options::output::{BatchConsumer, Destination, OutputOptions};
+use crate::options::read::Format;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct OutputFormat {
@@ -93,7 +95,7 @@ impl OutputFormat {
             syntax,
             compression: compression(options, path, target)?,
             byte_order_mark: is_csv
-                && model.traits.byte_order_mark
+                && model.notes.byte_order_mark
                 && !target.is_stream()
                 && !target.is_directory(),
             header: is_csv && !options.no_header,

@@ -1,4 +1,4 @@
-//! The interface between a join and the output formats, and the order in which threads reach it.
+//! The interface between a join and the output formats, and the order in which threads ends it.
 //!
 //! Only one thing happens in order: a sink gives each run of rows its position in the output. It then passes the
 //! turn on, and encodes, compresses and writes the rows while other threads take their own positions.

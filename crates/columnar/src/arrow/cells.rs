@@ -1,0 +1,63 @@
+//! One column's packed cells, and the array that they stand for.
+
+use arrow_array::{Array, ArrayRef, BooleanArray, StringArray};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::Field;
+use keyjoin_kernel::cell::unpack;
+use keyjoin_kernel::{Buffer, Span};
+
+use super::{native, text};
+use crate::error::Result;
+
+/// Some cells of one column.
+pub(crate) struct PackedCells {
+    pub spans: Vec<Span>,
+    is_typed: bool,
+    /// Those that are text in a column of another type: a fill, or the key of a right-only row.
+    texts: Vec<usize>,
+}
+
+impl PackedCells {
+    pub fn new(field: &Field) -> Self {
+        Self { spans: Vec::new(), is_typed: !field.data_type().is_string(), texts: Vec::new() }
+    }
+
+    /// Adds the cell at `at`, and moves that past it.
+    #[inline(always)]
+    pub fn push(&mut self, rows: &[u8], at: &mut usize) {
+        let (cell, is_native) = unpack(rows, *at, at).unwrap_or((Span::NULL, true));
+        if self.is_typed && !is_native {
+            self.texts.push(self.spans.len());
+        }
+        self.spans.push(cell);
+    }
+
+    /// Makes the cells an array, and forgets them. Only the `fill` need not survive a change of type.
+    pub fn take_array(&mut self, field: &Field, rows: &Buffer, fill: Option<&str>) -> Result<ArrayRef> {
+        let mut texts = vec![Span::NULL; if self.texts.is_empty() { 0 } else { self.spans.len() }];
+        self.texts.drain(..).for_each(|row| std::mem::swap(&mut texts[row], &mut self.spans[row]));
+        let natives = native::array(field.data_type(), rows.padded(), &self.spans)?;
+        self.spans.clear();
+        if texts.is_empty() {
+            return Ok(natives);
+        }
+        let text = |cell: &Span| (*cell != Span::NULL).then(|| String::from_utf8_lossy(&rows[cell.range()]));
+        let strings: StringArray = texts.iter().map(text).collect();
+        let typed = cast_with_options(&strings, field.data_type(), &CastOptions::default());
+        let typed = typed.unwrap_or_else(|_| arrow_array::new_null_array(field.data_type(), texts.len()));
+        let (mut spelled, mut spellings) = (Buffer::default(), Vec::new());
+        text::cells(field, &typed, &mut spelled, &mut spellings)?;
+        for (row, cell) in texts.iter().enumerate().filter(|(_, cell)| **cell != Span::NULL) {
+            let text = String::from_utf8_lossy(&rows[cell.range()]);
+            // An empty key is no key.
+            let survives = typed.is_valid(row)
+                && (Some(&*text) == fill || *text.as_bytes() == spelled[spellings[row].range()]);
+            if !survives && !text.is_empty() {
+                let (name, data_type) = (field.name(), field.data_type());
+                return Err(format!("the column {name:?} is of type {data_type}, which cannot hold {text:?} unchanged; write CSV or JSON instead").into());
+            }
+        }
+        let is_text: BooleanArray = texts.iter().map(|&cell| cell != Span::NULL).collect();
+        Ok(arrow_select::zip::zip(&is_text, &typed, &natives)?)
+    }
+}

@@ -1,0 +1,31 @@
+//! Encoded column chunks, and the row group that they make up.
+
+use bytes::Bytes;
+use keyjoin_storage::write::Compression;
+use parquet::arrow::arrow_writer::ArrowColumnChunk;
+use parquet::basic;
+use parquet::file::metadata::ColumnChunkMetaData;
+
+/// An encoded row group.
+pub struct EncodedGroup(pub(crate) Vec<ColumnChunk>);
+
+pub(crate) enum ColumnChunk {
+    Encoded(Box<ArrowColumnChunk>),
+    Stored(Box<StoredChunk>),
+}
+
+/// A column chunk as a file holds it, with offsets from its own start.
+#[derive(Clone)]
+pub(crate) struct StoredChunk {
+    pub bytes: Bytes,
+    pub rows: u64,
+    pub metadata: ColumnChunkMetaData,
+}
+
+pub(crate) fn codec(compression: Option<Compression>) -> basic::Compression {
+    match compression {
+        None => basic::Compression::SNAPPY,
+        Some(Compression::Gzip) => basic::Compression::GZIP(Default::default()),
+        Some(Compression::Zstd) => basic::Compression::ZSTD(Default::default()),
+    }
+}

@@ -1,0 +1,25 @@
+//! What another process needs, beside an input's first files, to open the input with the same result.
+
+use keyjoin_kernel::Path;
+use serde::{Deserialize, Serialize};
+
+/// What has been found out by reading more of an input than its start.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LearntFacts {
+    /// What its columns hold, if its parts are workbooks' sheets that were written out as CSV.
+    pub(crate) workbook_columns: Option<Vec<WorkbookColumn>>,
+    /// All the names of its JSON.
+    pub(crate) names: Option<Vec<String>>,
+    /// Paths that were searched for, and whether any record has each.
+    pub(crate) paths: Vec<(Path, bool)>,
+}
+
+/// What the cells below one column's header hold, in all the files of an input.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct WorkbookColumn {
+    pub has_numbers: bool,
+    pub has_dates: bool,
+    pub has_text: bool,
+    /// The error for a run that uses this column, if it has a formula with no saved value.
+    pub unsaved_formula: Option<String>,
+}
