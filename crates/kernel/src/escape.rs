@@ -8,7 +8,7 @@ use crate::{Buffer, Text};
 /// Decodes the text between a cell's quotes, in which `""` stands for `"`.
 #[inline(always)]
 pub(crate) fn undouble_quotes<'a>(inner: Text<'a>, scratch: &'a mut Buffer) -> Text<'a> {
-    if !inner.has_any([b'"']) {
+    if !inner.has_any(*b"\"") {
         return inner;
     }
     scratch.clear();
@@ -32,7 +32,7 @@ pub(crate) fn extend_quoted(out: &mut Buffer, text: Text) {
 /// character. The result is then not valid UTF-8, so it cannot equal any valid text.
 #[inline(always)]
 pub(crate) fn unescape<'a>(inner: Text<'a>, scratch: &'a mut Buffer) -> Text<'a> {
-    if !inner.has_any([b'\\']) {
+    if !inner.has_any(*b"\\") {
         return inner;
     }
     scratch.clear();

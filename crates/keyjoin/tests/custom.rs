@@ -213,7 +213,7 @@ fn a_reducer_gets_a_long_key_whole() {
     let seen = std::sync::Mutex::new(BTreeMap::new());
     Join::new(Input::reader("l.csv", left.as_bytes()), Input::reader("r.csv", right.as_bytes()))
         .on("k")
-        .write_to(&mut Vec::new())
+        .write_to(Vec::new())
         .reduce(|key, left, right, _| {
             seen.lock().unwrap().insert(key.parts().concat(), (left.count(), right.count()));
             Ok(())

@@ -54,7 +54,7 @@ impl<'a> Out<'a> {
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
         let (separator, brackets) = match self.syntax {
             Syntax::Delimited(dialect) => (dialect.delimiter.byte(), None),
-            _ => (b',', Some([b'[', b']'])),
+            _ => (b',', Some(*b"[]")),
         };
         let start = self.buffer.len();
         brackets.inspect(|[opening, _]| self.buffer.push(*opening));

@@ -116,6 +116,7 @@ impl RowSchema {
         entries: impl Iterator<Item = Result<EntryBytes<'e>>> + 'a,
         failure: &'a Cell<Option<StepError>>,
     ) -> Rows<'a> {
+        #[expect(clippy::map_identity, reason = "It shortens the lifetime of each entry.")]
         let shortened = entries.map(|entry| -> Result<EntryBytes<'a>> { entry });
         Rows { schema: self, first: None, rest: Some(Box::new(shortened)), failure }
     }

@@ -120,11 +120,11 @@ fn index_blocks<S: Simd>(
                 if stray == 0 {
                     break (inside, after_closing);
                 }
-                quotes ^= stray & stray.wrapping_neg();
+                quotes ^= stray.isolate_lowest_one();
                 found.stray_quotes = true;
             };
             misplaced = after_closing & !(separators | quotes) & valid;
-            let before_misplaced = (misplaced & misplaced.wrapping_neg()).wrapping_sub(1);
+            let before_misplaced = misplaced.isolate_lowest_one().wrapping_sub(1);
             found.quoted_line_ends |= line_ends & inside != 0;
             separators &= !inside & before_misplaced;
             line_ends &= separators;

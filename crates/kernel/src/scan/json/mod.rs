@@ -273,7 +273,7 @@ fn member_of<S: Simd>(parser: &Parser<S>, object: Span, wanted: &str) -> Result<
         let end = parser.value(value, 1).map_err(fault)?;
         let name = Text::at(parser.padded, Span::new(at + 1, name_end - 1));
         // Only a name with escapes needs a buffer, and such names are rare.
-        let is_escaped = name.has_any([b'\\']);
+        let is_escaped = name.has_any(*b"\\");
         if (!is_escaped && *name == *wanted.as_bytes())
             || (is_escaped && *unescape(name, &mut Buffer::default()) == *wanted.as_bytes())
         {
