@@ -12,6 +12,7 @@ use keyjoin_storage::write::{Output, Target};
 
 const BUFFER: usize = 64 << 10;
 
+/// Writes each malformed row as a line of JSON, with its file, its line number and the reason.
 pub struct Rejects {
     name: String,
     /// The output, and the lines that wait to be written.
@@ -27,14 +28,17 @@ struct RejectedRow<'a> {
 }
 
 impl Rejects {
+    /// Starts the file.
     pub fn new(target: &Target) -> Result<Self> {
         Ok(Self { name: target.name(), output: Mutex::new((Output::create(target)?, Vec::new())) })
     }
 
+    /// The file's name, for messages.
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// Adds one malformed row.
     pub fn add(&self, file: &Path, line: u64, reason: &str, text: &[u8]) -> Result<()> {
         self.write(&RejectedRow {
             file: file.to_string_lossy(),
@@ -44,7 +48,8 @@ impl Rejects {
         })
     }
 
-    /// Adds those of a task that did not know of the `lines_before` its byte_range.
+    /// Copies the rejected rows of a cluster's task. The task counted lines from the start of its byte range, so
+    /// `lines_before` is added to each line number.
     pub fn add_all(&self, part: &Part, lines_before: u64) -> Result<()> {
         let stream = BufReader::new(part.peek()?.into_stream());
         for line in serde_json::Deserializer::from_reader(stream).into_iter::<RejectedRow>() {
@@ -64,6 +69,7 @@ impl Rejects {
         Ok(())
     }
 
+    /// Writes the remaining rows, and returns the file uncommitted.
     pub fn finish(self) -> Result<Output> {
         let (mut output, buffer) = unlocked(self.output);
         output.write(&buffer)?;

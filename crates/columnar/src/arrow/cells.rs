@@ -1,4 +1,4 @@
-//! One column's packed cells, and the array that they stand for.
+//! Collects the packed cells of one column, and turns them into an array.
 
 use arrow_array::{Array, ArrayRef, BooleanArray, StringArray};
 use arrow_cast::{CastOptions, cast_with_options};
@@ -13,7 +13,8 @@ use crate::error::Result;
 pub(crate) struct PackedCells {
     pub spans: Vec<Span>,
     is_typed: bool,
-    /// Those that are text in a column of another type: a fill, or the key of a right-only row.
+    /// The rows whose cell is text although the column has another type: a fill value, or the key of a right-only
+    /// row.
     texts: Vec<usize>,
 }
 
@@ -22,7 +23,7 @@ impl PackedCells {
         Self { spans: Vec::new(), is_typed: !field.data_type().is_string(), texts: Vec::new() }
     }
 
-    /// Adds the cell at `at`, and moves that past it.
+    /// Adds the cell at the offset `at`, and moves `at` to the next cell.
     #[inline(always)]
     pub fn push(&mut self, rows: &[u8], at: &mut usize) {
         let (cell, is_native) = unpack(rows, *at, at).unwrap_or((Span::NULL, true));
@@ -32,7 +33,8 @@ impl PackedCells {
         self.spans.push(cell);
     }
 
-    /// Makes the cells an array, and forgets them. Only the `fill` need not survive a change of type.
+    /// Turns the cells into an array, and clears them. Text is converted to the column's type, and it is an error
+    /// if that changes the value. Only the `fill` value may change.
     pub fn take_array(&mut self, field: &Field, rows: &Buffer, fill: Option<&str>) -> Result<ArrayRef> {
         let mut texts = vec![Span::NULL; if self.texts.is_empty() { 0 } else { self.spans.len() }];
         self.texts.drain(..).for_each(|row| std::mem::swap(&mut texts[row], &mut self.spans[row]));
@@ -49,7 +51,7 @@ impl PackedCells {
         text::cells(field, &typed, &mut spelled, &mut spellings)?;
         for (row, cell) in texts.iter().enumerate().filter(|(_, cell)| **cell != Span::NULL) {
             let text = String::from_utf8_lossy(&rows[cell.range()]);
-            // An empty key is no key.
+            // An empty key counts as null.
             let survives = typed.is_valid(row)
                 && (Some(&*text) == fill || *text.as_bytes() == spelled[spellings[row].range()]);
             if !survives && !text.is_empty() {

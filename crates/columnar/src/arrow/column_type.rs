@@ -29,7 +29,7 @@ impl ColumnType {
         self.geometries.len()
     }
 
-    /// Whether values of the one can stand in a column of the other as they are.
+    /// Whether values of this type can be written in a column of the other type without conversion.
     pub fn is_like(&self, other: &Self) -> bool {
         self.decoded.data_type() == other.decoded.data_type()
     }

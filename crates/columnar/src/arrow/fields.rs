@@ -15,13 +15,13 @@ pub struct OutputField {
     pub name: String,
     /// Its type.
     pub column_type: ColumnType,
-    /// It may be null even if its type says that it may not.
+    /// Whether it may be null even if its type does not allow nulls.
     pub may_be_missing: bool,
-    /// It comes from the left input.
+    /// Whether it comes from the left input.
     pub is_left: bool,
-    /// Its input has several files, and `column_type` is from the first.
+    /// Whether its input has several files. `column_type` is then that of the first file.
     pub from_several_files: bool,
-    /// The left input's column that it is fetched from, if it is.
+    /// The index of the left input's column, if the sink fetches the values from there.
     pub fetched: Option<usize>,
 }
 

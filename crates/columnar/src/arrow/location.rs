@@ -14,7 +14,7 @@ pub struct RowLocation {
 }
 
 impl RowLocation {
-    /// The packed cell that output carries it in.
+    /// The packed cell in which a row carries its location.
     pub(crate) fn to_packed(self) -> [u8; 16] {
         let words = [12 | PACKED_NATIVE, self.part, self.group, self.row];
         words.iter().rev().fold(0, |packed, &word| packed << 32 | u128::from(word)).to_le_bytes()

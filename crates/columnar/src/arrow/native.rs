@@ -1,4 +1,4 @@
-//! A column's values as bytes that give them back exactly, so that they pass through a join with their type.
+//! *Native* cells: bytes from which a value can be restored exactly, so that it keeps its type through a join.
 
 use arrow_array::{Array, ArrayRef, make_array, new_null_array};
 use arrow_buffer::{MutableBuffer, NullBuffer};
@@ -10,7 +10,7 @@ use keyjoin_kernel::{Buffer, Span};
 use super::text;
 use crate::error::Result;
 
-/// Appends every value to `bytes`, and replaces `cells` with where each is.
+/// Appends every value to `bytes`, and replaces `cells` with the values' positions.
 pub(crate) fn cells(array: &ArrayRef, bytes: &mut Buffer, cells: &mut Vec<Span>) -> Result<()> {
     if *array.data_type() == DataType::Utf8View {
         return text::fill(array, Span::NULL, bytes, cells, text::views(array));
@@ -49,7 +49,7 @@ pub(crate) fn array(data_type: &DataType, padded: &[u8], cells: &[Span]) -> Resu
             .map(|&cell| if cell == Span::NULL { null.row(0) } else { parser.parse(&padded[cell.range()]) });
         return Ok(converter.convert_rows(rows)?.remove(0));
     };
-    // No type is wider than 32 bytes, and each value overwrites what the one before copied too much.
+    // Each copy takes 32 bytes, which is the width of the widest type. The next value overwrites the excess.
     let mut values = MutableBuffer::from_len_zeroed(cells.len() * width + 32);
     for (row, cell) in cells.iter().enumerate() {
         values[row * width..][..32].copy_from_slice(&padded[cell.start as usize..][..32]);

@@ -1,4 +1,4 @@
-//! How many bytes some decoded rows take when each of their values is written out in full.
+//! Measures decoded rows as if each value were written out in full, and defines the limits on their size.
 
 use std::ops::Range;
 

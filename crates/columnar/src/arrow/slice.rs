@@ -12,12 +12,12 @@ use super::{native, text};
 use crate::error::{ReadError, Result};
 use crate::guard::guarded;
 
-/// What a batch is to hold of a Parquet file.
+/// What one column of a batch holds. The numbers are the indices of a typed input's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnForm {
     /// This column's values as text.
     Text(usize),
-    /// This column's values as they are, for Parquet output.
+    /// This column's values as native bytes, for typed output.
     Native(usize),
     /// Each row's [`RowLocation`], by which Parquet output can fetch its values later.
     Location,
@@ -67,7 +67,8 @@ impl Slice {
         self.columns.partition_point(|&held| held < column)
     }
 
-    /// Fills a batch with each form, as the column of the index paired with it. The first row is at `first`.
+    /// Fills the columns of a batch. Each of `forms` has the index of a column and what it is to hold. `first` is
+    /// the location of the slice's first row.
     pub fn fill(
         &self,
         batch: &mut Batch,

@@ -16,7 +16,7 @@ use crate::error::Result;
 /// Appends the text of a value that is not null.
 type ValuePrinter<'a> = Box<dyn Fn(usize, &mut Buffer) -> Result<()> + 'a>;
 
-/// How the text of a type's values is to be taken: as JSON, or as the inside of a string.
+/// The syntax in which a type's values are printed: JSON, or plain text without quotes and escapes.
 pub(crate) fn syntax_of(data_type: &DataType) -> Syntax {
     match data_type {
         DataType::Dictionary(_, values) => syntax_of(values),
@@ -26,7 +26,7 @@ pub(crate) fn syntax_of(data_type: &DataType) -> Syntax {
     }
 }
 
-/// Appends every value to `text`, and replaces `cells` with where each is.
+/// Appends every value to `text`, and replaces `cells` with the values' positions.
 pub(crate) fn cells(field: &Field, array: &ArrayRef, text: &mut Buffer, cells: &mut Vec<Span>) -> Result<()> {
     let null = match syntax_of(array.data_type()) {
         Syntax::Json => {
@@ -35,7 +35,7 @@ pub(crate) fn cells(field: &Field, array: &ArrayRef, text: &mut Buffer, cells: &
         }
         _ => Span::NULL,
     };
-    // The commonest types are spared a call for each value.
+    // The most common types avoid a dynamic call for each value.
     match array.data_type() {
         DataType::Int64 => fill(array, null, text, cells, integers::<Int64Type>(array)),
         DataType::Int32 => fill(array, null, text, cells, integers::<Int32Type>(array)),
@@ -128,7 +128,7 @@ fn printer<'a>(field: &'a Field, array: &'a dyn Array) -> Result<ValuePrinter<'a
             }))
         }
         &DataType::Timestamp(unit, ref zone) => {
-            // An instant is written in UTC, whatever zone it is to be shown in.
+            // An instant is written in UTC, whatever time zone its column has.
             let in_utc = DataType::Timestamp(unit, zone.as_ref().map(|_| "+00:00".into()));
             let data = array.to_data().into_builder().data_type(in_utc).build()?;
             Ok(Box::new(move |row, out| {
@@ -166,7 +166,7 @@ fn formatted(array: &dyn Array) -> Result<ValuePrinter<'_>> {
     Ok(Box::new(move |row, out| Ok(formatter.value(row).write(&mut BufferWriter(out))?)))
 }
 
-/// Spells any value, null too, as JSON; as a string, whatever it is, if `quoted`.
+/// Prints any value as JSON, including null. If `quoted` is true, every value but null becomes a string.
 fn json<'a>(field: &'a Field, array: &'a dyn Array, quoted: bool) -> Result<ValuePrinter<'a>> {
     let (print, nulls) = (printer(field, array)?, array.logical_nulls());
     let quoted = quoted || syntax_of(array.data_type()) == Syntax::Raw;
@@ -266,7 +266,7 @@ fn container(array: &dyn Array) -> Result<ValuePrinter<'_>> {
     }
 }
 
-/// Text as it is, but `\xNN` for a backslash and for each byte that is not UTF-8.
+/// Writes bytes as text. A backslash, and each byte that is not valid UTF-8, is written as `\xNN`.
 fn bytes(value: &[u8], out: &mut Buffer) {
     for chunk in value.utf8_chunks() {
         out.extend(chunk.valid().replace('\\', "\\x5C").as_bytes());
@@ -274,7 +274,8 @@ fn bytes(value: &[u8], out: &mut Buffer) {
     }
 }
 
-/// The shortest text that gives the number back. JSON has no number for NaN or infinity, so those are strings.
+/// Writes the shortest text that parses to the same number. JSON has no numbers for NaN and infinity, so those
+/// become strings.
 #[inline]
 fn float(value: impl zmij::Float, out: &mut Buffer) {
     match zmij::Buffer::new().format(value).as_bytes() {
@@ -290,7 +291,8 @@ fn uuid(value: &[u8], out: &mut Buffer) {
     }
 }
 
-/// Arrow's own formatting of decimals, dates and times takes most of a join's time.
+/// Writes a decimal. Decimals, dates and times are formatted here, because Arrow's formatting of them would take
+/// most of a join's time.
 fn decimal(value: i128, scale: usize, out: &mut Buffer) {
     let mut digits = itoa::Buffer::new();
     let digits = match u64::try_from(value.unsigned_abs()) {
@@ -309,14 +311,15 @@ fn decimal(value: i128, scale: usize, out: &mut Buffer) {
     }
 }
 
-/// Writes what DuckDB and PostgreSQL mean by the greatest value and its negative, and no other.
+/// DuckDB and PostgreSQL use the greatest value and its negative for infinity. This writes those two values, and
+/// returns false for any other.
 fn infinity(value: i64, greatest: i64, out: &mut Buffer) -> bool {
     let text =
         (value.saturating_abs() == greatest).then_some(if value < 0 { "-infinity" } else { "infinity" });
     text.inspect(|text| out.extend(text.as_bytes())).is_some()
 }
 
-/// Writes a date with a year of four digits, and no other.
+/// Writes a date. Returns false if its year does not have four digits.
 fn date(days: i32, out: &mut Buffer) -> bool {
     let text = Date32Type::to_naive_date_opt(days).and_then(|date| {
         use chrono::Datelike;
@@ -330,7 +333,7 @@ fn date(days: i32, out: &mut Buffer) -> bool {
     text.inspect(|text| out.extend(text)).is_some()
 }
 
-/// Writes a date and time, with no, three, six or nine decimals, if [`date`] writes the date.
+/// Writes a date and a time, with 0, 3, 6 or 9 decimal places. Returns false if [`date`] cannot write the date.
 fn timestamp(ticks: i64, unit: TimeUnit, out: &mut Buffer) -> bool {
     let per_second = 1000_i64.pow(unit as u32);
     let (seconds, nanoseconds) =

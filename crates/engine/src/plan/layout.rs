@@ -23,8 +23,8 @@ use super::catalog::InputColumn;
 use super::chain::{Carried, ChainOutput};
 use super::condition::{Condition, Term};
 use super::join_plan::{Pieces, RowLayout};
-use super::parquet::stand_in_keys;
 use super::template::RowTemplate;
+use super::typed::stand_in_keys;
 
 /// Collects a row's pieces, and keeps left and right ones alternating.
 #[derive(Default)]

@@ -17,10 +17,10 @@ mod condition;
 mod custom;
 mod join_plan;
 mod layout;
-mod parquet;
 mod planner;
 mod spec;
 mod template;
+mod typed;
 
 pub use self::catalog::MissingFact;
 pub(crate) use self::comparison::ISO_FORMAT;

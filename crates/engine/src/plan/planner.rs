@@ -19,10 +19,10 @@ use super::condition::Condition;
 use super::custom::customise;
 use super::join_plan::{EntryPlan, JoinPlan, OutputPlan, Pieces, RowLayout};
 use super::layout::JoinLayouts;
-use super::parquet::TypedColumns;
 use super::spec::JoinSpec;
 use super::template::RowTemplate;
-use super::{columns, layout, parquet};
+use super::typed::TypedColumns;
+use super::{columns, layout, typed};
 use crate::custom::Custom;
 
 /// The formats of a run's outputs.
@@ -132,10 +132,10 @@ impl<'a, 'r> Planner<'a, 'r> {
         let fill = self.specs[0].options.columns.fill.as_deref().filter(|_| inputs.len() > 1);
         let (sink, [with_left, without]) = if format.syntax == Syntax::Packed {
             let joins = &self.specs[inputs.start..inputs.end - 1];
-            let parquet = TypedColumns { columns, inputs: self.inputs, first_input: inputs.start, joins };
+            let typed = TypedColumns { columns, inputs: self.inputs, first_input: inputs.start, joins };
             // The sink fetches the left's columns batch by batch, and batches do not outlast a join.
-            let plan = parquet.plan(fill, format.self_contained || is_handed_on, budget);
-            let packed = parquet.packed(&plan);
+            let plan = typed.plan(fill, format.self_contained || is_handed_on, budget);
+            let packed = typed.packed(&plan);
             (SinkPlan::Typed { format: (*format).clone(), plan }, packed)
         } else {
             let named = columns.renamed || self.inputs[inputs.clone()].iter().any(|input| input.schema.named);
@@ -161,7 +161,7 @@ impl<'a, 'r> Planner<'a, 'r> {
             let scanned = [0, join + 1].into_iter().skip(usize::from(join > 0));
             let read =
                 scanned.map(|input| (&self.inputs[input], columns_used(input, all.clone(), conditions)));
-            page_bytes.extend(parquet::require_memory(
+            page_bytes.extend(typed::require_memory(
                 read,
                 encoded.map(|output| &output.columns),
                 self.inputs,

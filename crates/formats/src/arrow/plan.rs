@@ -3,19 +3,20 @@
 use keyjoin_columnar::arrow::OutputField;
 use keyjoin_runtime::budget::Budget;
 
-/// A group_memory is the memory for one row group. Fewer groups are encoded at once if they would be smaller than
-/// `SMALL_GROUP_MEMORY`, because small groups compress badly and make the footer large.
+/// The least memory for one row group.
 const LEAST_GROUP_MEMORY: usize = 256 << 10;
+/// If each row group would get less memory than this, fewer groups are encoded at once. Small groups compress badly
+/// and make the footer large.
 const SMALL_GROUP_MEMORY: usize = 1 << 20;
 
-/// What encoding one leaf column takes, beside its data.
+/// The memory that the writer of one leaf column takes, not counting its data.
 const LEAF_WRITER: usize = 64 << 10;
 
+/// The columns of a typed output, and the sizes of its groups of rows.
 #[derive(Clone)]
 pub(crate) struct GroupPlan {
     pub fields: Vec<OutputField>,
     pub fill: Option<String>,
-
     /// The most packed bytes in a row group, and the size of a page.
     pub group_bytes: usize,
     pub page_bytes: usize,
@@ -25,11 +26,10 @@ pub(crate) struct GroupPlan {
 }
 
 impl GroupPlan {
-    /// Plans the output, and takes the memory for encoding it from the budget. A field that asks to be fetched from
-    /// the `left_files` is carried in the rows after all if their row groups are too large.
+    /// Plans the output, and takes the memory for encoding it from the budget.
     pub fn new(fields: Vec<OutputField>, fill: Option<&str>, budget: &mut Budget) -> Self {
-        // Each encoder holds a group's rows, the group encoded, and its pages. One more group is pending. The
-        // first encoder's writers have been required already.
+        // Each encoder holds a group three times: as rows, as pages and encoded. One more group is being gathered.
+        // The memory for the first encoder's column writers has been taken already.
         let leaves: usize = fields.iter().map(|field| field.column_type.leaves()).sum();
         let (memory, writers) = (budget.table / 2, leaves * LEAF_WRITER);
         let encoders = ((memory + writers) / (3 * SMALL_GROUP_MEMORY + writers)).clamp(1, budget.threads);

@@ -26,7 +26,7 @@ struct TypedPart<'a> {
     part: &'a Part,
     index: usize,
     file: Arc<dyn RowGroupReader>,
-    /// The size of its footer in memory.
+    /// The memory that the file's footer takes.
     footer: usize,
     forms: Vec<(usize, ColumnForm)>,
     /// The columns that the forms need, in the file's order.
@@ -56,7 +56,7 @@ impl RowGroup<'_> {
         self.whole.get_or_init(|| Mutex::new(file.decode_whole(self.index, columns, limits, *whole_group)))
     }
 
-    /// Takes its slices, when its turn has come.
+    /// Takes the group's slices when its turn has come.
     fn take_slices(&self) -> Result<Slices, ReadError> {
         let TypedPart { file, columns, limits, .. } = &*self.of;
         let whole = std::mem::replace(&mut *locked(self.decode()), Ok(None))?;
@@ -67,34 +67,38 @@ impl RowGroup<'_> {
     }
 }
 
+/// The work that a thread of the scan does next.
 enum ScanTask<'a> {
+    /// Decodes a row group ahead of its turn.
     Decode(Arc<RowGroup<'a>>),
-    /// The rows of a group from `row` on, which are the scan's from `first_row` on, as its batch `number`.
+    /// Visits a slice. It starts at `row` in its group and at `first_row` in the scan, and is the scan's batch
+    /// `number`.
     Visit {
         group: Arc<RowGroup<'a>>,
         row: usize,
         slice: Slice,
         first_row: u64,
         number: u64,
-        /// Held if the slice is one row that is too long for a worker's own memory.
+        /// A permit that is held if the slice is a single row too long for a thread's own memory.
         long_row: Option<Permit<'a>>,
     },
 }
 
-/// Deals out a scan's tasks.
+/// Hands out the tasks of a scan, in order.
 struct ScanTasks<'a> {
     input: &'a OpenInput,
     files: &'a dyn TypedFiles,
     plan: &'a DecodePlan,
     context: &'a Context<'a>,
     limits: ReadLimits,
-    /// The memory limit allows for one long row at a time.
+    /// The memory limit has room for only one long row at a time.
     long_rows: &'a Semaphore,
     parts: std::ops::Range<usize>,
     byte_range: Option<&'a ByteRange>,
     whole_group: u64,
-    /// The groups of the latest part that are not yet started, and those that are.
+    /// The groups of the latest part that have not been started yet.
     listed: std::vec::IntoIter<RowGroup<'a>>,
+    /// The groups that are being decoded or visited, in order.
     started: VecDeque<Arc<RowGroup<'a>>>,
     /// The next row of the first started group, and its remaining slices.
     row: usize,
@@ -218,7 +222,8 @@ impl<'a> ScanTasks<'a> {
                 whole: OnceLock::new(),
             }
         };
-        // A byte_range has the groups whose first rows are as far into the rows as it is into the bytes.
+        // Byte ranges divide a file's groups in proportion. For example, the second half of the bytes gets the
+        // groups that start in the second half of the rows.
         let (all_rows, size) = (
             group_rows.iter().copied().map(|rows| rows as u128).sum::<u128>(),
             u128::from(part.size().unwrap_or(0)),

@@ -59,7 +59,7 @@ impl<F: TypedFiles> BatchSource for ArrowSource<F> {
     ) -> DecodePlan {
         let (own, first_native, location) =
             (input.schema.own, input.native_column(0), input.location_column());
-        // A column that a folder's name gives too is always read, to check that the two agree.
+        // A column that is also in a folder's name is always read, to check that the two values agree.
         columns.extend(repeated_partitions(input, &input.listing.parts[0]).map(|(column, _)| column));
         columns.sort_unstable();
         columns.dedup();
@@ -75,7 +75,8 @@ impl<F: TypedFiles> BatchSource for ArrowSource<F> {
         let held = budget.threads + 2;
         let affordable = (budget.table / 4 / held) as u64;
         scan.whole_group = if size <= affordable { size.saturating_mul(2).min(affordable) } else { 0 };
-        // Under a very large limit, the memory for unplanned pages is more than the long record's share.
+        // Under a very large limit, unplanned pages may take more than the memory that is set aside for a long
+        // record.
         budget.take((budget.for_unplanned() as usize).saturating_sub(2 * budget.written_record));
         budget.take(scan.whole_group as usize * held);
         scan

@@ -1,4 +1,4 @@
-//! Chooses the delimiter: reads a file's first rows with each, and keeps the sampled that makes most sense.
+//! Chooses the delimiter. It parses a file's first rows with each candidate, and keeps the one with the best score.
 
 use std::collections::HashMap;
 
@@ -19,13 +19,13 @@ const DELIMITERS: [Delimiter; 5] =
     [Delimiter::COMMA, Delimiter::TAB, Delimiter::SEMICOLON, Delimiter::PIPE, Delimiter::CONTROL_A];
 const ROWS: usize = 100;
 
-/// Enough of a cell to tell a name or a number by.
+/// Cells are cut to this length, which is enough to recognise a name or a number.
 const CELL_BYTES: usize = 4096;
 
-/// What is looked for in the rows.
+/// What is known about the header, and so shows whether a delimiter is the right one.
 #[derive(Clone, Copy)]
 pub(crate) enum HeaderClue<'a> {
-    /// A header with these names; it may lie below title rows unless the user has said where it is.
+    /// The header has these names. It may be below title rows, unless the user has said where it is.
     Names {
         names: &'a [String],
         first_row_only: bool,
@@ -35,12 +35,12 @@ pub(crate) enum HeaderClue<'a> {
     Nothing,
 }
 
-/// A file's first rows under one dialect.
+/// A file's first rows, parsed with one dialect.
 pub(crate) struct DialectSample {
     pub dialect: Dialect,
-    /// A line with misplaced quotes stands here as a row of no cells.
+    /// The rows. A line with misplaced quotes appears as a row without cells.
     pub rows: Vec<SampleRow>,
-    /// The first fault met.
+    /// The first fault in the rows.
     pub fault: Option<Fault>,
     /// The row that holds the key's names.
     pub header: Option<usize>,
@@ -70,7 +70,8 @@ impl DialectSample {
         sampled
     }
 
-    /// The commonest width from a row on, and how many rows have it. The earliest wins a tie.
+    /// Returns the most common number of cells in the rows from `from` on, and how many rows have it. In a tie, the
+    /// width that occurs first wins.
     pub fn usual_width(&self, from: usize) -> (usize, usize) {
         let widths = || self.rows[from..].iter().map(|row| row.cells.len()).filter(|&width| width > 0);
         let mut counts = HashMap::new();
@@ -82,13 +83,15 @@ impl DialectSample {
         self.usual_width(row).0 == self.rows[row].cells.len()
     }
 
-    /// How well the sampled shows what is looked for, and then how many rows in a thousand have one width.
+    /// Scores the dialect: first by how well the rows agree with the clue, and then by how many rows in a thousand
+    /// have the most common width. `usual` says whether the delimiter is the format's default.
     fn score(&self, clue: HeaderClue, usual: bool) -> (u8, usize) {
         let from = self.header.unwrap_or(0);
         let (width, count) = self.usual_width(from);
         let shown = match (self.header, clue) {
             (Some(row), _) if self.rows[row].cells.len() > 1 => 2 + u8::from(self.has_table_width(row)),
-            // Every delimiter that is absent shows a lone name, so only the usual one counts for that.
+            // Any delimiter that does not occur gives a header with a single name, so that counts only for the
+            // default one.
             (Some(row), _) => u8::from(usual && (row == 0 || self.has_table_width(row))),
             (None, HeaderClue::Width(given)) => u8::from(width == given && (given > 1 || usual)),
             (None, _) => 0,
@@ -116,7 +119,7 @@ pub(crate) fn declared(head: &[u8]) -> Option<(Delimiter, usize)> {
     }
 }
 
-/// Whether a space follows every delimiter outside quotes in a row, and there is one.
+/// Whether a row has delimiters outside quotes, and a space follows each of them.
 fn is_spaced(row: &[u8], dialect: Dialect) -> bool {
     let mut inside = false;
     let mut delimiters = (0..row.len()).filter(|&at| {
@@ -127,7 +130,7 @@ fn is_spaced(row: &[u8], dialect: Dialect) -> bool {
     delimiters.next().is_some_and(spaced) && delimiters.all(spaced)
 }
 
-/// Reads the head from `start` with the delimiter that suits it, which is `known` if the user or the file says.
+/// Parses the head from `start` with the best delimiter. `known` is the delimiter that the user or the file gives.
 pub(crate) fn choose(
     part: &Part,
     text: &PartText,
@@ -140,7 +143,7 @@ pub(crate) fn choose(
     let head = &text.head[start..];
     let usual = match settings.format {
         Some(Format::Tsv) => Delimiter::TAB,
-        // Hadoop's plain text is written under this name too.
+        // Hadoop's tab-separated text is given the extension `.hive` too.
         Some(Format::Hive)
             if settings.options.format.is_none()
                 && !head.contains(&1)
@@ -155,7 +158,7 @@ pub(crate) fn choose(
         || (usual == Delimiter::TAB && (settings.options.format.is_some() || head.contains(&usual.byte())));
     let known = known.or(settled.then_some(usual));
     let read = |delimiter: Delimiter| {
-        // Hive's files have no extension, but nothing else separates headerless cells this way.
+        // Hive's files have no extension. But only Hive writes files with this delimiter and no header.
         let is_hive = settings.format == Some(Format::Hive)
             || (settings.format.is_none() && delimiter == Delimiter::CONTROL_A && !has_header);
         let plain = match is_hive {
@@ -187,7 +190,7 @@ pub(crate) fn choose(
             rival = Some(delimiter);
         }
     }
-    // Where no sampled shows the key's names, the unknown name is the thing to report.
+    // If no delimiter gives a header with the key's names, the error about the unknown name is more useful.
     match rival.filter(|_| best.header.is_some() || !matches!(clue, HeaderClue::Names { .. })) {
         None => Ok(best),
         Some(rival) => usage(format!(

@@ -1,4 +1,4 @@
-//! Finds where a file's records start, and whether a header stands above them.
+//! Finds where a file's records start, and whether there is a header before them.
 
 use keyjoin_kernel::cell::{Delimiter, Dialect};
 use keyjoin_kernel::scan::count_lines;
@@ -16,7 +16,7 @@ use crate::text::decode::PartText;
 use crate::text::faults::FaultContext;
 use crate::text::format::TextSettings;
 
-/// What precedes a file's records.
+/// The title rows and the header before a file's records.
 pub(crate) struct Preamble {
     pub dialect: Dialect,
     pub width: usize,
@@ -24,12 +24,12 @@ pub(crate) struct Preamble {
     /// Where the records start.
     pub end: usize,
     pub warnings: Vec<String>,
-    /// Title rows and blank lines.
+    /// The number of title rows and blank lines.
     pub skipped: u64,
     pub may_have_header: bool,
 }
 
-/// Reads the preamble of a part whose columns may have been `given` names. None if the part has no rows.
+/// Reads the preamble of a part. `given` has the names from `--columns`. Returns `None` if the part has no rows.
 pub(crate) fn preamble(
     part: &Part,
     text: &mut PartText,
@@ -96,7 +96,7 @@ impl FirstRows<'_> {
     fn with_header(self, clue: HeaderClue) -> Result<Preamble> {
         let DialectSample { dialect, rows, header, .. } = &self.sampled;
         let searched = matches!(clue, HeaderClue::Names { first_row_only: false, .. });
-        // If no row has the key's names, the likeliest header serves the message that lists the columns.
+        // If no row has the key's names, the most likely header is used, so that the error can list the columns.
         let likeliest = || {
             let mut below_titles = (0..rows.len()).filter(|&row| !self.is_merged_title(&rows[row]));
             below_titles
@@ -119,7 +119,7 @@ impl FirstRows<'_> {
         });
         let warnings = titles.into_iter().collect();
         let (dialect, start, end) = (*dialect, row.start, row.end);
-        // The widest rows take megabytes each, and the least limit has no room for them beside the names.
+        // Very wide rows take megabytes each, and the lowest memory limit has no room for both them and the names.
         drop(self.sampled);
         let names = match sample(&self.text.head, start, self.text.complete, dialect, 1, usize::MAX) {
             (_, Some(fault)) => return Err(self.place.error(&fault)),
@@ -147,7 +147,7 @@ impl FirstRows<'_> {
         self.settings.format == Some(Format::Xlsx) && row.cells.array_windows().any(|[a, b]| a == b)
     }
 
-    /// Refuses to pass over a row that may be data, or to take a title for the header.
+    /// Fails if a row above the header may be data, or if the row below it may be the real header.
     fn check_titles(&self, header: usize) -> Result<()> {
         let rows = &self.sampled.rows;
         let could_be_data = |row: &&SampleRow| {

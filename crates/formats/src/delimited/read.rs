@@ -23,7 +23,7 @@ struct DelimitedFormat {
     settings: TextSettings,
     first_part: String,
     first: Preamble,
-    /// The first part's text before its records. Most other parts start with the same.
+    /// The text before the first part's records. Most other parts start with the same text, and need no detection.
     first_text: Vec<u8>,
     scanner: Arc<dyn Scanner>,
 }

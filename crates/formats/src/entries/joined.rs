@@ -1,7 +1,7 @@
-//! The rows that an earlier join hands on, as the left input of the next.
+//! The rows that an earlier join hands on, as the left input of the next join.
 //!
-//! They are entries without a key, one after another. Their pieces are the columns of a batch, so nothing has to
-//! be detected or parsed.
+//! They are stored as entries without a key, one after another. The pieces of each entry become the columns of a
+//! batch, so nothing has to be detected or parsed.
 
 use std::io::Read;
 
@@ -26,7 +26,7 @@ pub struct JoinedRows {
 }
 
 impl JoinedRows {
-    /// Describes rows of some shape whose cells come from these inputs.
+    /// Describes rows that have this shape, and whose cells come from these inputs.
     pub fn new(shape: EntryShape, inputs: &[OpenInput]) -> Self {
         let bytes = inputs.iter().map(|input| input.sample.row_bytes()).sum::<f64>() as u64;
         let longest_row = inputs.iter().map(|input| input.sample.longest_row).sum();
@@ -38,7 +38,7 @@ impl JoinedRows {
         }
     }
 
-    /// Opens the relay or the files that hold the rows.
+    /// Opens the pipe between the two joins, or the files that hold the rows.
     pub fn open(&self, listing: Listing) -> OpenInput {
         let (names, notes, source) = (Vec::new(), InputNotes::default(), JoinedSource(self.shape));
         OpenInput::new(
@@ -62,7 +62,7 @@ struct EntryChunks<'a> {
 }
 
 impl EntryChunks<'_> {
-    /// Fills a batch's text with the next entries, and returns the number of the first.
+    /// Fills a batch's text with the next entries, and returns the row number of the first one.
     fn next(&mut self, batch: &mut Batch) -> Result<Option<u64>> {
         loop {
             let (part, stream) = match &mut self.open {

@@ -11,11 +11,14 @@ use crate::input::range::ScanRange;
 use crate::input::source::{BatchSource, OpenInput};
 use crate::input::watch::WatchedNames;
 
-/// Some whole entries in a temporary file.
+/// A block of whole entries in a temporary file.
 #[derive(Clone, Copy)]
 pub struct ShuffleBlock {
+    /// Where the block starts in the file.
     pub offset: u64,
+    /// Its length in bytes.
     pub len: usize,
+    /// The number of entries in it.
     pub rows: usize,
 }
 

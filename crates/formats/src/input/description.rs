@@ -3,12 +3,16 @@
 use keyjoin_kernel::cell::Dialect;
 use serde::{Deserialize, Serialize};
 
-/// What an input turned out to be.
+/// The kind of data that an input holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InputKind {
+    /// CSV or one of its relatives.
     Delimited(Dialect),
+    /// JSON objects that follow one another, usually one on each line.
     JsonLines,
+    /// One JSON array of objects.
     JsonArray,
+    /// Apache Parquet.
     Parquet,
     /// The rows that an earlier join hands on.
     Joined,
@@ -19,45 +23,49 @@ pub enum InputKind {
 pub struct Schema {
     /// The files' own columns, then those of the `key=value` folders above them.
     pub names: Vec<String>,
-    /// How many are the files' own.
+    /// How many of the names are the files' own.
     pub own: usize,
-    /// The names are the data's or the user's, not made up.
+    /// Whether the names come from the data or from the user. Otherwise they are `column1`, `column2` and so on.
     pub named: bool,
-    /// JSON whose later records may have other members.
+    /// Whether the names come from a sample of JSON records, so that later records may have other names.
     pub sampled: bool,
 }
 
-/// What the start of an input shows of its size.
+/// The sizes of an input's first rows, from which the size of the whole input is estimated.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct SizeSample {
+    /// The number of rows in the sample.
     pub rows: u64,
-    /// The bytes of text that they take.
+    /// The number of bytes that those rows take as text.
     pub bytes: u64,
+    /// The length of the longest of those rows, in bytes.
     pub longest_row: usize,
-    /// They are all the rows there are.
+    /// Whether the sample is the whole input.
     pub complete: bool,
     /// About how many bytes of text one stored byte gives.
     pub expansion: f64,
 }
 
 impl SizeSample {
+    /// The average length of a row, in bytes.
     pub fn row_bytes(&self) -> f64 {
         self.bytes.max(1) as f64 / self.rows.max(1) as f64
     }
 }
 
-/// What was noticed of an input when it was opened.
+/// Facts about an input that messages and the output's format depend on.
 #[derive(Clone, Debug, Default)]
 pub struct InputNotes {
-    /// How it is read, in words.
+    /// A description for the user, such as "CSV, delimiter comma, header".
     pub description: String,
+    /// Whether the text starts with a byte-order mark.
     pub byte_order_mark: bool,
-    /// Its first row was taken for data for want of any clue.
+    /// Whether the first row may be a header. It was read as data, because nothing showed which it is.
     pub may_have_header: bool,
-    /// The key of that row, where a scan does not start with it.
+    /// The key of the first row. It is set only for a cluster's task, whose scan may not include that row.
     pub first_key: Option<Vec<u8>>,
-    /// What the user should know of how it was read.
+    /// Warnings about how the input was read.
     pub warnings: Vec<String>,
-    /// What else could be why a column is not there.
+    /// A hint to add to the error for an unknown column, such as the names of the other sheets.
     pub advice: Option<String>,
 }

@@ -3,12 +3,12 @@
 use keyjoin_kernel::Path;
 use serde::{Deserialize, Serialize};
 
-/// What has been found out by reading more of an input than its start.
+/// Facts that were found by reading more of an input than its start.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LearntFacts {
-    /// What its columns hold, if its parts are workbooks' sheets that were written out as CSV.
+    /// The types of the columns, if the parts are sheets of workbooks that were converted to CSV.
     pub(crate) workbook_columns: Option<Vec<WorkbookColumn>>,
-    /// All the names of its JSON.
+    /// All column names of a JSON input, once it has been read to its end.
     pub(crate) names: Option<Vec<String>>,
     /// Paths that were searched for, and whether any record has each.
     pub(crate) paths: Vec<(Path, bool)>,

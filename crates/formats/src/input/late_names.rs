@@ -1,7 +1,7 @@
-//! A JSON input's names beyond its sample.
+//! Finds the names that a JSON input has beyond its sample.
 //!
-//! A plan is made from the sample's names, and says which others would change it. A scan that meets one
-//! stops; all the names are then learnt in a pass of their own, and the join starts over.
+//! A plan is made from the names in the sample, and lists the other names that would change it. A scan that meets
+//! one of those stops. All names are then collected in a separate scan, and the join starts again.
 
 use std::collections::HashSet;
 
@@ -16,8 +16,8 @@ use super::source::OpenInput;
 use super::watch::{WatchedNames, add_names};
 
 impl OpenInput {
-    /// Whether a watched name may turn up, for a join that could not start over if one did. This only searches the
-    /// text, which is several times faster than parsing it, and rules that out for most inputs.
+    /// Whether a watched name may occur in the input. A join that cannot start again asks this first. It only
+    /// searches the text, which is several times faster than parsing it, and the answer is no for most inputs.
     pub fn may_have_late_name(&self, context: &Context) -> Result<bool> {
         if self.watch.is_empty() {
             return Ok(false);
@@ -30,20 +30,21 @@ impl OpenInput {
         })
     }
 
-    /// Learns every name, in the order of first appearance.
+    /// Scans the input for all its names, and makes them its columns in the order in which they first appear.
     pub fn survey(&mut self, context: &mut Context) -> Result<()> {
         self.allow_rescans(context)?;
         let names = self.all_names(context)?;
         self.learn(names, context)
     }
 
-    /// The names known so far, and then the others that its range has.
+    /// Returns the names that are known already, followed by the other names in the input's range.
     pub fn all_names(&mut self, context: &Context) -> Result<Vec<String>> {
         self.watch = WatchedNames::default();
         let known = self.schema.names[..self.schema.own].to_vec();
         let all = Sequencer::new((known.iter().cloned().collect::<HashSet<_>>(), known));
         self.scan(ScanPass::new(context, "learning the names in"), |seen: &mut HashSet<String>, visit| {
-            // A thread's batches come in order, so what it has seen before is listed already.
+            // A thread gets its batches in order, so any name that it has seen before is in the shared list
+            // already.
             let mut new = Vec::new();
             add_names(visit.batch.unknown_names(), seen, &mut new);
             let mut all = all.wait(visit.ticket)?;
@@ -57,7 +58,7 @@ impl OpenInput {
         Ok(all.into_inner().1)
     }
 
-    /// Takes these for all its names.
+    /// Makes these names the input's final columns.
     pub fn learn(&mut self, names: Vec<String>, context: &mut Context) -> Result<()> {
         self.watch = WatchedNames::default();
         self.learnt_facts.names = Some(names.clone());
@@ -77,7 +78,7 @@ impl OpenInput {
         self.source.has_path(path).or_else(|| searched().map(|&(_, found)| found))
     }
 
-    /// Reads the input until some record has a value at a path, and remembers whether one had.
+    /// Reads the input until a record has a value at a path, and remembers whether one was found.
     pub fn search_for_path(&mut self, path: Path, context: &Context) -> Result<()> {
         self.allow_rescans(context)?;
         let column = Column { index: None, path: Some(path.clone()) };

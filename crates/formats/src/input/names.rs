@@ -6,15 +6,17 @@ use keyjoin_runtime::error::{Result, bad_data, usage};
 use keyjoin_runtime::words::{listed, quoted};
 use keyjoin_storage::read::Part;
 
-/// A column as the user typed it.
+/// A reference to a column, as the user typed it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ColumnName {
+    /// A name.
     Text(String),
-    /// Counted from 1.
+    /// A position, counted from 1.
     Position(usize),
 }
 
 impl ColumnName {
+    /// Parses a name or a position. An error message names the `option` that it came from.
     pub fn parse(typed: &str, option: &str) -> Result<Self> {
         let typed = typed.trim();
         if typed.is_empty() {
@@ -30,6 +32,7 @@ impl ColumnName {
         }
     }
 
+    /// The name, unless this is a position.
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
@@ -78,7 +81,7 @@ pub fn alike(a: &str, b: &str) -> bool {
     a.trim().chars().flat_map(char::to_lowercase).eq(b.trim().chars().flat_map(char::to_lowercase))
 }
 
-/// The positions of `name` among `names`: where it stands exactly, else where one is [`alike`].
+/// The positions of `name` among `names`. If there is no exact match, the names that are [`alike`] count.
 pub fn positions<T: AsRef<str>>(names: &[T], name: &str) -> Vec<usize> {
     let those = |same: fn(&str, &str) -> bool| -> Vec<usize> {
         (0..names.len()).filter(|&index| same(names[index].as_ref(), name)).collect()
@@ -86,7 +89,8 @@ pub fn positions<T: AsRef<str>>(names: &[T], name: &str) -> Vec<usize> {
     Some(those(|a, b| a == b)).filter(|exact| !exact.is_empty()).unwrap_or_else(|| those(alike))
 }
 
-/// Where a part's `own` columns are of those `wanted`, which the part named `first` has. None if in the same places.
+/// Finds each of the `wanted` columns among a part's `own` columns. Returns `None` if both are in the same order.
+/// `first` is the name of the part that the wanted columns come from.
 pub(crate) fn align(
     part: &Part,
     own: &[String],
@@ -96,7 +100,7 @@ pub(crate) fn align(
     if wanted == own {
         return Ok(None);
     }
-    // Names are claimed exactly first, so that a looser match cannot take another's column.
+    // Exact matches are made first, so that a loose match cannot take a column that another name matches exactly.
     let mut order = vec![None; wanted.len()];
     let mut unused: Vec<usize> = (0..own.len()).collect();
     for spelling in [str::to_owned, |name: &str| name.trim().to_lowercase()] as [fn(&str) -> String; 2] {

@@ -13,7 +13,8 @@ use keyjoin_storage::read::{Part, PartitionFolder};
 use super::pass::ScannedBatch;
 use super::source::OpenInput;
 
-/// The part's partition folders that are named after one of the files' own columns, each with that column.
+/// Returns each of the part's partition folders that has the name of one of the files' own columns, with the index
+/// of that column.
 pub(crate) fn repeated_partitions<'p>(
     input: &OpenInput,
     part: &'p Part,
@@ -24,7 +25,7 @@ pub(crate) fn repeated_partitions<'p>(
         .filter_map(|folder| Some((own.iter().position(|name| *name == folder.name)?, folder)))
 }
 
-/// Passes on a batch of `part`, unless a row's value differs from that of its folder.
+/// Returns the batch unchanged, or fails if a row's value differs from the value in the folder's name.
 pub(crate) fn check_partitions<'v>(
     input: &OpenInput,
     part: &Part,

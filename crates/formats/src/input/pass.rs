@@ -1,4 +1,4 @@
-//! What a scan of an input is told, what it gives its visitor, and what it counts.
+//! The settings of a scan, the batches that it gives to its visitor, and the rows that it counts.
 
 use keyjoin_kernel::Batch;
 use keyjoin_runtime::context::Context;
@@ -9,21 +9,24 @@ use serde::{Deserialize, Serialize};
 use super::range::ScanRange;
 use crate::rejects::Rejects;
 
-/// One scan of an input.
+/// The settings of one scan of an input.
 #[derive(Clone, Copy)]
 pub struct ScanPass<'a> {
+    /// The resources of the run.
     pub context: &'a Context<'a>,
-    /// What it is for, as a progress display says it before the input's name.
+    /// The word that the progress display puts before the input's name, such as "searching".
     pub purpose: &'a str,
-    /// Where malformed rows go. Only one of an input's scans has it.
+    /// Where malformed rows go. If an input is scanned several times, only one scan writes them.
     pub rejects: Option<&'a Rejects>,
-    /// About how many bytes the visitor makes of each that it is given.
+    /// About how many bytes of memory the visitor needs for each byte of a batch. More growth means smaller
+    /// batches.
     pub growth: f64,
-    /// A look at the first rows of this range, in place of a scan of the input's own.
+    /// If this is set, the scan only takes a sample from this range, and does not count as progress.
     pub sample_of: Option<&'a ScanRange>,
 }
 
 impl<'a> ScanPass<'a> {
+    /// Settings for a plain scan of the input's own range.
     pub fn new(context: &'a Context, purpose: &'a str) -> Self {
         Self { context, purpose, rejects: None, growth: 1.0, sample_of: None }
     }
@@ -31,27 +34,30 @@ impl<'a> ScanPass<'a> {
 
 /// A batch of valid records.
 pub struct ScannedBatch<'a> {
+    /// The records.
     pub batch: &'a mut Batch,
-    /// How many records come before it.
+    /// The number of records in earlier batches.
     pub first_row: u64,
-    /// Its place among the batches.
+    /// The batch's position in the order of the scan.
     pub ticket: Ticket<'a>,
-    /// The file and line of one of the batch's rows.
+    /// Returns the file and the line of one of the batch's rows, for a message.
     pub place_of: &'a dyn Fn(&Batch, usize) -> String,
 }
 
-/// What a scan has passed.
+/// What a scan has counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ScanCounts {
-    /// Valid records.
+    /// The number of valid records.
     pub rows: u64,
+    /// The number of malformed records that were set aside.
     pub rejected: u64,
+    /// The number of blank lines and title rows.
     pub skipped: u64,
-    /// The file and line of the first record in which stray quotes seem to have swallowed rows.
+    /// The file and the line of the first record that seems to contain other rows because of a stray quote.
     pub swallowed_rows: Option<(String, u64)>,
 }
 
-/// Adds the scan of the rows that come next.
+/// Adds the counts of a scan of later rows.
 impl std::ops::AddAssign for ScanCounts {
     fn add_assign(&mut self, other: Self) {
         self.rows += other.rows;

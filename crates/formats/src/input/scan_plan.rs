@@ -14,12 +14,12 @@ pub struct ScanPlan {
     pub(crate) decoding: DecodePlan,
 }
 
-/// What the scans of a Parquet input decode.
+/// What the scans of a typed input decode. Other inputs ignore it.
 #[derive(Clone, Default)]
 pub(crate) struct DecodePlan {
-    /// What batches hold, by column.
+    /// The index of each column of a batch, with the values that it holds.
     pub forms: Vec<(usize, ColumnForm)>,
-    /// The largest row group that is decoded whole, ahead of its turn. A larger one is streamed.
+    /// The most memory for a row group that is decoded whole, ahead of its turn. A larger group is streamed.
     pub whole_group: u64,
     /// The memory for one page of each column.
     pub page_bytes: u64,

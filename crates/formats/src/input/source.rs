@@ -99,11 +99,11 @@ pub type DeferredSize = Box<dyn Fn() -> u64 + Send + Sync>;
 /// The memory that planning takes for each column: its name, its lookups and its layouts.
 pub(crate) const BYTES_PER_COLUMN: u64 = 700;
 
-/// What a format makes of an input.
+/// What a format has found out by opening an input, and the source that will read it.
 pub(crate) struct OpenedSource<S> {
     pub kind: InputKind,
     pub names: Vec<String>,
-    /// The names are the data's or the user's.
+    /// Whether the names come from the data or from the user.
     pub named: bool,
     pub sample: SizeSample,
     pub notes: InputNotes,
@@ -112,16 +112,23 @@ pub(crate) struct OpenedSource<S> {
 
 /// One input of a join, whose format and columns are known.
 pub struct OpenInput {
+    /// The side of the join that it is on.
     pub side: Side,
+    /// Its parts.
     pub listing: Listing,
+    /// The kind of data that it holds.
     pub kind: InputKind,
+    /// Its columns.
     pub schema: Schema,
+    /// The sizes of its first rows.
     pub sample: SizeSample,
+    /// What messages and the output need to know about it.
     pub notes: InputNotes,
-    /// What its scans cover: all of it, except on a cluster.
+    /// What its scans cover. This is the whole input, except in a cluster's task.
     pub range: ScanRange,
+    /// What has been found out by reading more than its start.
     pub learnt_facts: LearntFacts,
-    /// The names that must not turn up late.
+    /// The names that stop a scan if a record has one of them.
     pub(crate) watch: WatchedNames,
     pub(crate) source: Box<dyn BatchSource>,
 }
@@ -153,7 +160,7 @@ impl OpenInput {
         input
     }
 
-    /// Takes what names, lookups and layouts need for `count` more columns from the budget.
+    /// Takes the memory for planning `count` more columns from the budget.
     pub(crate) fn reserve_for_columns(&self, count: usize, context: &mut Context) -> Result<()> {
         context.budget.require(count as u64 * BYTES_PER_COLUMN, || self.planning())
     }
@@ -162,7 +169,7 @@ impl OpenInput {
         format!("{}: planning for its {}", self.name(), counted(self.schema.names.len() as u64, "column"))
     }
 
-    /// Sets the names to watch for, of those that the schema lacks.
+    /// Sets the names to watch for. Names that the files' own columns have already are left out.
     fn watch_for(&mut self, mut watch: WatchedNames, context: &Context) -> Result<()> {
         if self.schema.sampled {
             watch.names.extend(self.schema.names[self.schema.own..].iter().cloned());
@@ -175,12 +182,12 @@ impl OpenInput {
         Ok(())
     }
 
-    /// The column of a Parquet input's batches that holds an own column's native bytes.
+    /// The index of the batch column that holds the native bytes of one of a typed input's own columns.
     pub fn native_column(&self, column: usize) -> usize {
         self.schema.names.len() + column
     }
 
-    /// The column that holds each row's location.
+    /// The index of the batch column that holds each row's location in a typed input.
     pub fn location_column(&self) -> usize {
         self.native_column(self.schema.own)
     }
@@ -253,10 +260,12 @@ impl OpenInput {
         self.source.check_intact(&self.listing.parts, context)
     }
 
+    /// The name that messages use.
     pub fn name(&self) -> &str {
         &self.listing.name
     }
 
+    /// Whether its records are JSON objects.
     pub fn is_json(&self) -> bool {
         matches!(self.kind, InputKind::JsonLines | InputKind::JsonArray)
     }
@@ -266,23 +275,23 @@ impl OpenInput {
         !matches!(self.kind, InputKind::Delimited(_))
     }
 
-    /// The bytes stored; none for a pipe.
+    /// The size of its files, or `None` for a pipe.
     pub fn stored_bytes(&self) -> Option<u64> {
         self.listing.parts.iter().map(Part::size).sum()
     }
 
-    /// About how much text it holds; none for a long pipe.
+    /// An estimate of its size as text, or `None` for a pipe that is longer than the sample.
     pub fn text_bytes(&self) -> Option<u64> {
         let estimate = || Some((self.stored_bytes()? as f64 * self.sample.expansion) as u64);
         if self.sample.complete { Some(self.sample.bytes) } else { estimate() }
     }
 
-    /// About how many rows it holds; none for a long pipe.
+    /// An estimate of its number of rows, or `None` for a pipe that is longer than the sample.
     pub fn estimated_rows(&self) -> Option<u64> {
         Some((self.text_bytes()? as f64 / self.sample.row_bytes()) as u64)
     }
 
-    /// Makes sure that it can be scanned more than once.
+    /// Copies a pipe to a temporary file, so that the input can be scanned more than once.
     pub fn allow_rescans(&mut self, context: &Context) -> Result<()> {
         spool(&mut self.listing, context)
     }
@@ -342,7 +351,7 @@ impl OpenInput {
         }
         pass.context.progress.begin(format!("{} {}", pass.purpose, self.name()), self.stored_bytes());
         let done = read();
-        // A change explains any fault that was found.
+        // If a file has changed, that is the likely cause of any other error, so it is reported instead.
         self.check_unchanged().and(done)
     }
 
@@ -351,7 +360,7 @@ impl OpenInput {
         Ok(self.listing.parts.iter().try_for_each(Part::check_unchanged)?)
     }
 
-    /// No more threads than there are pieces of `size` bytes.
+    /// The number of threads for a scan. It is at most the number of chunks of `size` bytes.
     pub(crate) fn threads_for(&self, size: usize, context: &Context) -> usize {
         let pieces = self.text_bytes().map_or(u64::MAX, |bytes| bytes / size as u64 + 1);
         (context.budget.threads as u64).min(pieces) as usize
@@ -368,7 +377,8 @@ impl OpenInput {
         }
     }
 
-    /// Where a part has each of the table's columns; nothing if it has just those, in order.
+    /// Says where each of the input's columns comes from in a part: one of its own columns, or a folder's name. The
+    /// list is empty if the part has exactly the input's columns, in the same order.
     pub(crate) fn origins(&self, part: &Part, order: Option<&[usize]>) -> Result<Vec<Origin>> {
         let first = &self.listing.parts[0];
         let folders =

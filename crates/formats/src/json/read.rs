@@ -16,7 +16,7 @@ use crate::options::read::Format;
 use crate::text::decode::PartText;
 use crate::text::format::{DetectedFormat, PartRecords, TextFormat, TextSettings};
 
-/// Whether text starts as JSON records do. A CSV header may start with `[` too, but not with `[{`.
+/// Whether text starts like JSON records. A CSV header may start with `[` too, but not with `[{`.
 pub(crate) fn looks_like_json(head: &[u8]) -> bool {
     let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
     matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')))
@@ -24,9 +24,9 @@ pub(crate) fn looks_like_json(head: &[u8]) -> bool {
 
 struct JsonFormat {
     skip: u64,
-    /// An option or the first part's name says JSON Lines.
+    /// Whether an option or the first part's name says that the format is JSON Lines.
     named_lines: bool,
-    /// One for each of [`FRAMINGS`], since parts may differ.
+    /// One scanner for each of [`FRAMINGS`], since the parts of an input may differ.
     scanners: [Arc<JsonScanner>; 3],
 }
 
@@ -36,7 +36,7 @@ fn scanners(names: &[String]) -> [Arc<JsonScanner>; 3] {
     FRAMINGS.map(|framing| Arc::new(JsonScanner::new(framing, names)))
 }
 
-/// How a part's records are set apart. A first record that is broken either way is taken as its name suggests.
+/// Detects how a part's records are separated. If the first record is malformed in every framing, the name decides.
 fn framing(
     part: &Part,
     text: &mut PartText,
@@ -85,7 +85,7 @@ pub(crate) fn detect_json(
     let mut names = Vec::new();
     add_names(batch.unknown_names(), &mut HashSet::new(), &mut names);
     if batch.rows() == 0 && text.complete {
-        // A table without records shows no columns, yet it can be joined.
+        // An input without records has no names. It gets those of the key, so that it can still be joined.
         names.clone_from(&settings.key_names);
     }
     let (kind, description) = match framing {

@@ -21,7 +21,7 @@ use crate::text::format::{DetectedFormat, TextSettings};
 use crate::text::open::open_text;
 use crate::workbook::open::{open_sheets, open_workbook, workbook_memory};
 
-/// The format by the option, else by a binary format's signature, else by the name.
+/// Takes the format from the option, or else from a binary format's signature, or else from the file's name.
 fn format_of(listing: &Listing, options: &ReadOptions) -> Result<Option<Format>> {
     let Some(part) = listing.parts.iter().find(|part| part.size() != Some(0)) else { return Ok(None) };
     let (head, _) = peek_start(part, part.peek()?, 8)?;
@@ -48,7 +48,7 @@ fn format_of(listing: &Listing, options: &ReadOptions) -> Result<Option<Format>>
     })
 }
 
-/// Refuses parts whose names say that no one reader can read them all.
+/// Fails if the names of the parts show formats that cannot be read together, such as CSV and Parquet.
 fn check_one_format(listing: &Listing, options: &ReadOptions) -> Result<()> {
     let family = |format: Format| match format {
         Format::Csv | Format::Tsv | Format::Hive => Format::Csv,
@@ -135,8 +135,8 @@ fn detect_text(
     }
 }
 
-/// Tells the budget what the input's most demanding file will need. Opening an input looks only at its first files,
-/// and these others are read only if an error has to name a memory limit.
+/// Tells the budget how to find the memory that the input's most demanding file needs. Opening an input looks only
+/// at its first files. The other files are examined only if an error has to name a memory limit.
 pub fn expect_later_files(listing: &Listing, budget: &mut Budget) {
     let named = |is_wanted: fn(&Path) -> bool| -> Vec<Part> {
         listing.parts.iter().filter(|part| part.size().is_some() && is_wanted(part.path())).cloned().collect()
@@ -151,7 +151,7 @@ pub fn expect_later_files(listing: &Listing, budget: &mut Budget) {
         Some(Codec::detect(part.path(), &head)?.memory(&head))
     };
     let needed = LazyLock::new(move || {
-        // A decoder may take what the first file's does, and an eighth of the limit more.
+        // A decoder may use as much memory as the first file's decoder, plus an eighth of the limit.
         let largest = compressed.iter().filter_map(decoder).max().unwrap_or(0);
         let excess = largest.saturating_sub(first.as_ref().and_then(decoder).unwrap_or(0));
         workbooks.iter().filter_map(workbook_memory).fold(excess.saturating_mul(8) / joins, u64::max)

@@ -27,7 +27,7 @@ pub enum SinkPlan {
         format: OutputFormat,
         /// The names of the columns.
         names: Vec<String>,
-        /// The names are the data's or the user's, so they are worth a header.
+        /// Whether the names come from the data or from the user. Otherwise no header is written.
         named: bool,
     },
     /// Typed columns: a Parquet file, or Arrow record batches if the format has a consumer for those.

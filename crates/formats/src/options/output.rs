@@ -19,11 +19,11 @@ pub struct OutputOptions {
     pub destination: Destination,
     /// Replace an earlier job's files in a directory.
     pub overwrite: bool,
-    /// The format; by the path's extension, else the left's, if none.
+    /// The format. The default is that of the path's extension, or else that of the left input.
     pub format: Option<Format>,
     /// The ASCII character between cells.
     pub delimiter: Option<u8>,
-    /// The compression; by the path's extension if none.
+    /// The compression. The default is that of the path's extension.
     pub compression: Option<Compression>,
     /// Write no header.
     pub no_header: bool,
@@ -43,9 +43,9 @@ pub enum Destination {
     Batches(Arc<dyn BatchConsumer>),
 }
 
-/// Takes a join's rows as Arrow record batches. An error stops the join, and so does blocking, for as long.
+/// Takes a join's rows as Arrow record batches. An error ends the join, and the join waits while a call blocks.
 pub trait BatchConsumer: std::fmt::Debug + Send + Sync {
-    /// Called once, when the columns are certain and before the rows are joined.
+    /// Called once, when the columns are known and before any rows are joined.
     fn start(&self, schema: SchemaRef) -> Result<(), Error>;
 
     /// Called for each batch, in order.

@@ -5,7 +5,7 @@ use std::path::Path;
 use keyjoin_storage::read::Codec;
 use serde::{Deserialize, Serialize};
 
-/// How to read one input. What is not given is detected.
+/// How to read one input. Settings that are not given are detected.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ReadOptions {
     /// Its format.
@@ -16,21 +16,21 @@ pub struct ReadOptions {
     pub header: Option<bool>,
     /// Names for its columns, separated by commas.
     pub columns: Option<String>,
-    /// Lines to pass over at its start.
+    /// The number of lines to skip at its start.
     pub skip: Option<u64>,
     /// Its encoding, by any name in the WHATWG Encoding Standard.
     pub encoding: Option<String>,
-    /// Quotes are data.
+    /// Treat quotes as ordinary characters.
     pub no_quotes: bool,
-    /// Short rows get empty cells.
+    /// Fill short rows with empty cells.
     pub pad_rows: bool,
     /// A workbook's sheet.
     pub sheet: Option<String>,
     /// The strftime format of keys that are dates, or `iso` for ISO 8601.
     pub date_format: Option<String>,
-    /// The zone of its times that name none, such as `UTC`, `Europe/Oslo` or `+08:00`.
+    /// The time zone of times that have none, such as `UTC`, `Europe/Oslo` or `+08:00`.
     pub time_zone: Option<String>,
-    /// Texts that are null keys too.
+    /// More texts that count as a null key.
     pub nulls: Vec<String>,
 }
 
@@ -39,7 +39,7 @@ pub struct ReadOptions {
 pub enum Format {
     /// Delimited text, quoted as in RFC 4180.
     Csv,
-    /// The same with tabs.
+    /// Like CSV, but with tabs between the cells.
     Tsv,
     /// JSON Lines.
     Jsonl,
@@ -54,7 +54,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that a name's extension stands for, looking past that of a compression.
+    /// The format that a file name's extension stands for. An extension such as `.gz` is skipped.
     pub fn by_extension(path: &Path) -> Option<Self> {
         let path = if Codec::by_extension(path).is_some() { Path::new(path.file_stem()?) } else { path };
         match path.extension()?.to_ascii_lowercase().to_str()? {

@@ -14,7 +14,7 @@ pub enum Source {
     Path(PathBuf),
     /// A reader.
     Reader(Lent<dyn Read + Send>),
-    /// For a right input, those of the left's files whose name matches this glob.
+    /// For a right input only: the files of the left input whose names match this glob.
     LeftFilesNamed(String),
 }
 
@@ -24,22 +24,24 @@ impl Default for Source {
     }
 }
 
-/// A reader or writer of the caller's, which one run uses up.
+/// A reader or a writer that the caller provides. Only one run can use it.
 pub struct Lent<T: ?Sized> {
     name: String,
     stream: Arc<Mutex<Option<Box<T>>>>,
 }
 
 impl<T: ?Sized> Lent<T> {
-    /// Messages call it by `name`, and an extension in that tells its format.
+    /// Wraps a stream. Messages call it `name`, and an extension in that name sets its format.
     pub fn new(name: impl Into<String>, stream: Box<T>) -> Self {
         Self { name: name.into(), stream: Arc::new(Mutex::new(Some(stream))) }
     }
 
+    /// The name that messages use.
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// Takes the stream. This fails if an earlier run has taken it.
     pub fn take(&self) -> Result<Box<T>> {
         locked(&self.stream)
             .take()

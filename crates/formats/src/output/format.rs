@@ -14,22 +14,28 @@ use crate::input::source::OpenInput;
 use crate::options::output::{BatchConsumer, Destination, OutputOptions};
 use crate::options::read::Format;
 
+/// How an output is written.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct OutputFormat {
+    /// The file format.
     pub format: Format,
+    /// How the join must write each cell for this format.
     pub syntax: Syntax,
+    /// The compression of a text file, or of the pages of a Parquet file.
     pub compression: Option<Compression>,
+    /// Whether the file starts with a byte-order mark.
     pub byte_order_mark: bool,
+    /// Whether each file starts with the names of the columns.
     pub header: bool,
-    /// Rows carry all their cells, so that they can be written where the left input is not at hand.
+    /// Whether rows carry all their cells, so that they can be written without access to the left input's files.
     pub self_contained: bool,
-    /// What takes packed rows as record batches, in place of a Parquet file.
+    /// The consumer of record batches, if the rows go there instead of to a Parquet file.
     #[serde(skip)]
     pub consumer: Option<Arc<dyn BatchConsumer>>,
 }
 
 impl OutputFormat {
-    /// The format that the options give, else the target's name, else the input that it is modelled on.
+    /// Takes the format from the options, or else from the target's name, or else from the `model` input.
     pub fn new(options: &OutputOptions, target: &Target, model: &OpenInput) -> Result<Self> {
         let path = match &options.destination {
             Destination::Writer(writer) => Some(Path::new(writer.name())),
@@ -104,7 +110,7 @@ impl OutputFormat {
         })
     }
 
-    /// What ends each row.
+    /// The bytes that end each row.
     pub fn row_end(&self) -> &'static [u8] {
         match self.format {
             Format::Jsonl => b"}\n",
@@ -114,7 +120,7 @@ impl OutputFormat {
         }
     }
 
-    /// The extension of a part.
+    /// The extension for the files in an output directory.
     pub fn extension(&self) -> String {
         let format = format!("{:?}", self.format).to_lowercase();
         // Parquet compresses its pages, and its name does not change.
@@ -123,6 +129,7 @@ impl OutputFormat {
             .map_or_else(|| format.clone(), |compression| format!("{format}.{}", compression.extension()))
     }
 
+    /// A description for the user.
     pub fn describe(&self) -> String {
         match self.syntax {
             Syntax::Delimited(dialect) => {

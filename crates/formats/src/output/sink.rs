@@ -1,4 +1,4 @@
-//! The interface between a join and the output formats, and the order in which threads ends it.
+//! The interface between a join and the output formats, and the order in which threads use it.
 //!
 //! Only one thing happens in order: a sink gives each run of rows its position in the output. It then passes the
 //! turn on, and encodes, compresses and writes the rows while other threads take their own positions.
@@ -55,7 +55,7 @@ impl SinkTurn<'_> {
 /// The queue in which the threads of one scan wait for a sink.
 pub struct SinkQueue<'a> {
     sink: &'a dyn Sink,
-    /// It is `None` if the batches may be written in any order.
+    /// Keeps the batches in order. It is `None` if they may be written in any order.
     order: Option<Sequencer<()>>,
     lock: Mutex<()>,
     progress: &'a Progress,

@@ -15,8 +15,8 @@ pub(crate) fn write(output: &mut Output, bytes: &[u8]) -> Result<()> {
     })
 }
 
-/// The size at which a directory's part is closed, after `written` bytes in all. Parts stay open until the
-/// commit, so they grow with the output and stay few.
+/// The size at which a part in a directory is ended, after `written` bytes in all parts. Files stay open until the
+/// commit, so parts grow with the output to keep their number small.
 pub(crate) fn part_size(written: u64, overrides: &TestOverrides) -> u64 {
     overrides.part_bytes.unwrap_or((written / 8).max(256 << 20))
 }

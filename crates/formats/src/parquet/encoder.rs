@@ -32,10 +32,11 @@ use crate::output::write::{part_size, write};
 /// The left's columns are decoded in slices of this size, which stay in the processor's cache.
 const FETCHED_SLICE: usize = 256 << 10;
 
-/// Packed rows of this size make a row group that readers like, and leave enough of them for all threads.
+/// This many bytes of packed rows make a row group that readers handle well, and still give enough groups for all
+/// threads.
 const USUAL_GROUP: usize = 16 << 20;
 
-/// Less than this of a left row group's rows share an output group with the next one's.
+/// If a left row group gives fewer bytes than this, its rows share an output group with those of the next one.
 const SMALL_GROUP: usize = 256 << 10;
 
 struct RowGroupEncoder {
@@ -46,7 +47,7 @@ struct RowGroupEncoder {
     group_bytes: usize,
     /// The files that the left's columns are fetched from.
     left: Option<Arc<ParquetFiles>>,
-    /// None unless the target is a directory.
+    /// The settings that decide the size of a part. This is `None` unless the target is a directory.
     parts: Option<TestOverrides>,
     budget: Budget,
     temp: Arc<TempSpace>,
@@ -56,17 +57,17 @@ struct RowGroupEncoder {
 
 struct ParquetOutput {
     output: Output,
-    /// The writer of the present file, and the footer entries of that file's row groups. The entries wait in a
-    /// temporary file, since they grow with the output. This is none before each file's first row group.
+    /// The writer of the current file, and the footer entries of that file's row groups. The entries wait in a
+    /// temporary file, since they grow with the output. This is `None` before each file's first row group.
     writer: Option<(FileWriter, Spool)>,
     in_file: u64,
     in_all: u64,
 }
 
-/// What a thread has made of some rows while it waited for their turn to be written.
+/// The result of encoding some rows ahead of their turn.
 enum PreparedGroup {
     Encoded(EncodedGroup),
-    /// Their left columns take more memory than the plan expected.
+    /// The rows are not encoded yet, because their left columns take more memory than the plan expected.
     Oversized(Buffer),
 }
 
@@ -177,8 +178,8 @@ impl GroupEncoder for RowGroupEncoder {
 }
 
 impl RowGroupEncoder {
-    /// Encodes rows as one group, unless their left columns take too much memory. Only the thread whose turn it
-    /// is to write may use the memory for large pages and long rows.
+    /// Encodes rows as one group. Returns `None` if their left columns take too much memory. Only the thread whose
+    /// turn it is to write may use the memory for large pages and long rows.
     fn try_encode(&self, rows: &Buffer, threads: usize, has_turn: bool) -> Result<Option<EncodedGroup>> {
         let share = |work: Vec<EncodingTask>| {
             let threads = threads.min(work.len()).min(1 + rows.len() / SMALL_GROUP);

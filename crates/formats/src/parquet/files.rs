@@ -12,23 +12,24 @@ use keyjoin_storage::read::{Bytes, Part, Ranged};
 
 use crate::input::names::align;
 
-/// An open part, and its own index of each of the input's columns.
+/// An open file, and its own index of each of the input's columns.
 type FileWithOrder = (Arc<ParquetFile>, Arc<[usize]>);
 
-/// The parts of an input, which must all have the first one's columns.
+/// The parts of an input. All must have the same columns as the first.
 pub(crate) struct ParquetFiles {
     pub parts: Vec<Part>,
     pub first_part: usize,
     pub first: Arc<ParquetFile>,
-    /// The largest part, by which memory is planned.
+    /// The index and the file of the largest part. Memory is planned from it.
     pub largest: (usize, FileWithOrder),
     pub latest: Mutex<Option<(usize, FileWithOrder)>>,
     pub plan: Mutex<ReadPlan>,
-    /// The result of `enough_memory`, which is slow to work out.
+    /// The result of `measure_all_parts`, which is slow to work out.
     pub enough: OnceLock<u64>,
 }
 
-/// A failed read stays an I/O error, so that a cluster tries the task again.
+/// The error for a part that could not be read. A failure of the storage stays an I/O error, so that a cluster
+/// tries the task again.
 pub(crate) fn failure(part: &Part, error: ReadError) -> StepError {
     match error {
         ReadError::Io(source) => part.read_error(source).into(),
@@ -49,7 +50,7 @@ pub(crate) fn open_file(part: &Part, counter: &Arc<AtomicU64>) -> Result<Arc<Par
 }
 
 impl ParquetFiles {
-    /// The footers of the first and the largest part stay in memory.
+    /// Returns the file if it is the first or the largest part, whose footers stay in memory.
     pub fn already_open(&self, index: usize) -> Option<&ParquetFile> {
         let open = [(self.first_part, &self.first), (self.largest.0, &self.largest.1.0)];
         open.into_iter().find(|&(open, _)| open == index).map(|(_, file)| &**file)
@@ -77,8 +78,8 @@ impl ParquetFiles {
         Ok((file, order.into()))
     }
 
-    /// The largest file's largest group for some columns: the group, the file's own indices of the columns, and
-    /// their decoded size.
+    /// Finds the row group of the largest file in which some columns are largest. Returns its index, the file's own
+    /// indices of the columns, and their decoded size.
     pub fn largest_group(&self, columns: &[usize]) -> Option<(usize, Vec<usize>, u64)> {
         let (file, order) = &self.largest.1;
         let own: Vec<usize> = columns.iter().filter_map(|&column| order.get(column).copied()).collect();

@@ -77,7 +77,7 @@ pub(crate) fn open_parquet(
     })
 }
 
-/// Fails if a part's footer would not fit, before it is read.
+/// Checks that a part's footer fits in memory, before it is read.
 fn check_footer(part: &Part, budget: &Budget) -> Result<()> {
     let size =
         ParquetFile::memory_to_open(&ranged(part, &Arc::default())?).map_err(|error| failure(part, error))?;
@@ -117,8 +117,7 @@ impl TypedFiles for ParquetFiles {
         self.first.column_type(column)
     }
 
-    /// The memory for one page of each of some columns. Where a whole row group takes little of the budget, this
-    /// is not worth working out, and counts as nothing.
+    /// If a whole row group takes only a small share of the budget, the pages are not measured and count as 0.
     fn page_memory(&self, columns: &[usize], budget: &Budget) -> Result<u64> {
         let (file, _) = &self.largest.1;
         match self.largest_group(columns) {

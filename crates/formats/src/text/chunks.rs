@@ -1,4 +1,4 @@
-//! Cuts an input's parts into chunks of a fixed size, wherever that falls.
+//! Cuts an input's parts into chunks of about the same size, without regard to where records end.
 
 use std::io::Read;
 use std::ops::Range;
@@ -25,34 +25,37 @@ pub(crate) struct TextPart<'a> {
     pub scanner: Arc<dyn Scanner>,
     pub origins: Vec<Origin>,
     pub encoding: &'static Encoding,
-    /// Where in its text the records start, and on which line.
+    /// The offset in the part's text at which the records start. `first_line` is the number of that line.
     pub start: u64,
     pub first_line: u64,
     pub skipped: u64,
-    /// How much of its records' text belongs to earlier stretches, and whether any is left for later ones.
+    /// The number of bytes of records that belong to earlier byte ranges.
     pub passed: u64,
+    /// Whether a later byte range has more of the part.
     pub is_cut_short: bool,
 }
 
-/// Some text of one part. It starts with the end of the chunk before, from which a record's start is guessed.
+/// A chunk of one part's text. It starts with a copy of the previous chunk's end, from which the start of its first
+/// record is guessed.
 pub(crate) struct TextChunk<'a> {
     pub of: Arc<TextPart<'a>>,
-    /// Whether it is the first, and the last, of its part or byte_range.
+    /// Whether it is the first chunk of its part or byte range.
     pub opens: bool,
+    /// Whether it is the last chunk of its part or byte range.
     pub closes: bool,
     /// How many bytes it shares with the chunk before.
     pub overlap: usize,
-    /// What is still to be read, which threads do side by side.
+    /// The file and the offset of the text, if it has not been read yet. Threads read their chunks in parallel.
     unread: Option<(Ranged, u64)>,
 }
 
 impl TextChunk<'_> {
-    /// Whether the part's records end with it.
+    /// Whether this chunk has the end of the whole part.
     pub fn is_last(&self) -> bool {
         self.closes && !self.of.is_cut_short
     }
 
-    /// Completes the text that [`TextChunks::next`] began.
+    /// Reads the chunk's text, unless [`TextChunks::next`] has done so.
     pub fn read(&mut self, text: &mut Buffer) -> Result<()> {
         if let Some((ranged, offset)) = self.unread.take() {
             let len = text.len();
@@ -129,7 +132,7 @@ impl<'a> TextChunks<'a> {
                 };
                 UnreadText::Ranged { ranged: ranged.slice(own), next: 0 }
             }
-            // A stream cannot be cut, so its first byte_range has it all.
+            // A stream cannot be split, so the first byte range reads all of it.
             TextBody::Stream(_)
                 if self.range.byte_range.as_ref().is_some_and(|byte_range| byte_range.bytes.start > 0) =>
             {
@@ -143,7 +146,7 @@ impl<'a> TextChunks<'a> {
         Ok(Some((Arc::new(open), source)))
     }
 
-    /// The bytes to scan for a byte_range of a part whose records start at `first`.
+    /// Returns the bytes to scan for a byte range. The part's first record starts at `first`.
     fn narrow(
         &self,
         open: &mut TextPart,
@@ -170,7 +173,8 @@ impl<'a> TextChunks<'a> {
         Ok(start..byte_range.bytes.end.max(start))
     }
 
-    /// The next chunk. A stream's text is read into `text` here; a file's is only sized.
+    /// Returns the next chunk. From a stream, this reads the chunk into `text`. From a file, it only sets the
+    /// length of `text`.
     pub fn next(&mut self, text: &mut Buffer) -> Result<Option<TextChunk<'a>>> {
         let (of, source) = loop {
             if let Some(current) = &mut self.current {
@@ -181,7 +185,8 @@ impl<'a> TextChunks<'a> {
         };
         let chunk = match source {
             UnreadText::Ranged { ranged, next } => {
-                // The last two chunks share what is left, or a thread could get only the small ends of many parts.
+                // The last two chunks are made equally long. Otherwise one thread could get only the short ends of
+                // many parts.
                 let (from, left, size) = (*next, ranged.size() - *next, self.size as u64);
                 let to = from + if left > size { size.min(left.div_ceil(2)) } else { left };
                 let overlap = from.min(self.overlap as u64) as usize;

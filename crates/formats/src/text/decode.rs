@@ -1,4 +1,4 @@
-//! A part as UTF-8 text: decompressed, decoded, and with its start at hand for a look.
+//! Decompresses a part and converts it to UTF-8.
 
 use std::io;
 use std::io::{BufRead, BufReader, Read};
@@ -12,10 +12,11 @@ use keyjoin_runtime::error::{Result, bad_data};
 use keyjoin_runtime::words;
 use keyjoin_storage::read::{Bytes, Codec, Part, Ranged};
 
+/// The text of a part. Its first bytes, the *head*, are kept in memory so that its format can be detected.
 pub(crate) struct PartText {
     /// The first bytes, without a byte-order mark.
     pub head: Buffer,
-    /// `head` is all there is.
+    /// Whether the head is the whole text.
     pub complete: bool,
     pub body: TextBody,
     pub encoding: &'static Encoding,
@@ -24,9 +25,9 @@ pub(crate) struct PartText {
 }
 
 pub(crate) enum TextBody {
-    /// The text is the file's own bytes from this offset on, so threads can read it side by side.
+    /// The text is the file's own bytes from this offset on, so threads can read it in parallel.
     Ranged(Ranged, u64),
-    /// What follows the head.
+    /// The text after the head, which can only be read in order.
     Stream(Box<dyn Read + Send>),
 }
 
@@ -44,7 +45,7 @@ pub(crate) fn fill(stream: &mut dyn Read, buffer: &mut Buffer, wanted: usize) ->
     Ok(filled == wanted)
 }
 
-/// The first `len` bytes, and the same bytes again, whole.
+/// Returns the first `len` bytes, and a source that still gives all the bytes from the start.
 pub(crate) fn peek_start(part: &Part, bytes: Bytes, len: usize) -> Result<(Buffer, Bytes)> {
     let mut head = Buffer::default();
     let (read, bytes) = match bytes {
@@ -90,7 +91,7 @@ impl PartText {
         Ok(Self { head: Buffer::default(), complete: false, body, encoding, had_mark: mark > 0, codec })
     }
 
-    /// The text from `offset` on, of a part whose head has not been read.
+    /// Returns the text from `offset` on. The head must not have been read.
     pub fn into_stream(self, offset: u64) -> io::Result<impl BufRead> {
         let stream: Box<dyn Read> = match self.body {
             TextBody::Ranged(ranged, start) => {
@@ -103,7 +104,8 @@ impl PartText {
         Ok(BufReader::with_capacity(256 << 10, stream))
     }
 
-    /// Makes the head `len` bytes long, or complete. A complete head ends with a line end.
+    /// Reads until the head is `len` bytes long or is the whole text. In the second case a missing line end is
+    /// added.
     pub fn grow(&mut self, part: &Part, len: usize) -> Result<()> {
         let (have, wanted) = (self.head.len(), len.saturating_sub(self.head.len()));
         if self.complete {
@@ -124,7 +126,7 @@ impl PartText {
         Ok(())
     }
 
-    /// Where the text after `lines` lines starts, reading on as far as that takes.
+    /// Returns the offset after the first `lines` lines. The head grows as far as is needed.
     pub fn skip_lines(&mut self, part: &Part, lines: u64, context: &Context) -> Result<usize> {
         let mut start = 0;
         for _ in 0..lines {
@@ -147,8 +149,8 @@ impl PartText {
     }
 }
 
-/// Text in another encoding, as UTF-8. A malformed sequence becomes a byte that UTF-8 never holds, so that the
-/// scanner refuses it and names its line.
+/// Converts text in another encoding to UTF-8. A malformed sequence becomes the byte 0xff, which is never valid
+/// UTF-8, so the scanner refuses it and reports its line.
 struct Utf8Transcoder {
     encoded: BufReader<Box<dyn Read + Send>>,
     decoder: Option<Decoder>,

@@ -1,4 +1,4 @@
-//! Puts a record's fault into words, with its file, its line and the option that mends it.
+//! Writes the error message for a malformed record, with its file, its line and the option that helps.
 
 use encoding_rs::Encoding;
 use keyjoin_kernel::scan::{count_lines, line_end};
@@ -11,7 +11,7 @@ use keyjoin_runtime::words::printable;
 use keyjoin_runtime::{problem, words};
 use keyjoin_storage::read::Part;
 
-/// Some text of a part, and the line on which it starts.
+/// The text around a fault. `line` is the number of the line on which the text starts.
 #[derive(Clone, Copy)]
 pub(crate) struct FaultContext<'a> {
     pub part: &'a Part,
@@ -28,7 +28,8 @@ impl FaultContext<'_> {
 
     /// The error for a fault at an offset in the text.
     pub fn error(&self, fault: &Fault) -> StepError {
-        // The option for all inputs would misread the other side.
+        // The message names the option for this side only, since the option for all inputs could misread the other
+        // side.
         let option = |name: &str| self.side.option(name);
         let remedy = match fault.problem {
             Problem::Ragged { .. } if self.line_of(fault.at) == 1 => {
@@ -65,7 +66,7 @@ impl FaultContext<'_> {
         problem::error(&fault.problem, self.at(fault.at, &message))
     }
 
-    /// The error for a record at `at` that has passed the limit without ending.
+    /// The error for a record that starts at `at` and is longer than the limit.
     pub fn too_long(&self, at: usize, budget: &Budget) -> StepError {
         let limit = words::size(budget.record as u64);
         let quotes = format!("an unclosed quote does that (see {})", self.side.option("no-quotes"));
@@ -78,7 +79,8 @@ impl FaultContext<'_> {
         Error::Data(self.at(at, &message)).into()
     }
 
-    /// Adds the place to a message, with the start of the line, or the text around `at` if the line is long.
+    /// Adds the file, the line number and an excerpt to a message. The excerpt is the start of the line, or the
+    /// text around `at` if the line is long.
     fn at(&self, at: usize, message: &str) -> String {
         const SHOWN: usize = 100;
         let at = at.min(self.text.len());

@@ -19,13 +19,13 @@ pub(crate) struct TextSettings {
     pub options: ReadOptions,
     /// The format that the option or the file's name gives.
     pub format: Option<Format>,
-    /// The names of its key, but for those that folders give.
+    /// The names of the key's columns, except those that come from the names of folders.
     pub key_names: Vec<String>,
-    /// Its key is given, and by positions alone.
+    /// Whether the user has given a key that consists only of positions.
     pub by_position: bool,
 }
 
-/// What a format makes of an input's first part.
+/// What a text format has found out from the first part of an input.
 pub(crate) struct DetectedFormat {
     pub kind: InputKind,
     pub format: Box<dyn TextFormat>,
@@ -36,25 +36,25 @@ pub(crate) struct DetectedFormat {
     pub description: String,
 }
 
-/// How the parts of one input are read. A text format implements this.
+/// Opens the parts of one input. Each text format implements this.
 pub(crate) trait TextFormat: Send + Sync {
-    /// Opens a part at its first record; none if it has nothing.
+    /// Opens a part at its first record. Returns `None` if the part is empty.
     fn open(&self, part: &Part, text: PartText, context: &Context) -> Result<Option<PartRecords>>;
 
-    /// Replaces the files' own columns, which only a format with a sampled schema allows.
+    /// Replaces the files' own columns. Only a format that takes its names from a sample needs this.
     fn learn(&mut self, _names: &[String]) {}
 }
 
 /// A part that is ready to scan.
 pub(crate) struct PartRecords {
     pub text: PartText,
-    /// Where in the text's head the records start, and on which line.
+    /// The offset in the text's head at which the records start. `line` is the number of that line.
     pub start: usize,
     pub line: u64,
-    /// Blank and title rows before them.
+    /// The number of blank lines and title rows before the records.
     pub skipped: u64,
     pub scanner: Arc<dyn Scanner>,
-    /// The part's own index of each of the table's columns, if they differ.
+    /// The part's own index of each of the input's columns, if their order differs.
     pub order: Option<Vec<usize>>,
 }
 

@@ -17,7 +17,7 @@ use crate::input::names::ColumnName;
 use crate::input::source::OpenedSource;
 use crate::options::read::{Format, ReadOptions};
 
-/// Opens text in the `format` that an option or its name gives, or else in the one that it seems to have.
+/// Opens a text input. `format` is what an option or the file's name says, and `detect` examines the text itself.
 pub(crate) fn open_text(
     side: Side,
     listing: &Listing,
@@ -77,7 +77,7 @@ pub(crate) fn open_text(
     Ok(OpenedSource { kind, names, named, sample, notes, source })
 }
 
-/// Text in another encoding is hardly ever valid UTF-8 by chance.
+/// Whether the part starts with valid UTF-8 that is not all ASCII. Text in another encoding hardly ever does.
 fn is_beyond_ascii_in_utf8(part: &Part, context: &Context) -> Result<bool> {
     let mut text = PartText::open(part, part.peek()?, UTF_8, &context.budget)?;
     text.grow(part, SAMPLE_BYTES)?;
@@ -86,7 +86,7 @@ fn is_beyond_ascii_in_utf8(part: &Part, context: &Context) -> Result<bool> {
 }
 
 fn encoding_named(label: &str, side: Side) -> Result<&'static Encoding> {
-    // Python's and Windows' spellings of names that the standard has in another.
+    // Python and Windows spell some names differently from the WHATWG standard.
     let standard = match label.to_ascii_lowercase().replace('_', "-").as_str() {
         "latin-1" => "latin1".to_owned(),
         "cp936" => "gbk".to_owned(),
@@ -109,7 +109,7 @@ fn encoding_named(label: &str, side: Side) -> Result<&'static Encoding> {
     )
 }
 
-/// The first part that is not blank, or failing that the first that has any bytes.
+/// Returns the first part that is not blank. If all are blank, it prefers one that has some bytes.
 fn first_with_text(
     listing: &Listing,
     encoding: &'static Encoding,
@@ -132,8 +132,8 @@ fn first_with_text(
     }
 }
 
-/// Makes room for the decompression of an input. Later parts and frames may need more than the first says,
-/// and get the room of a long record for that.
+/// Takes the memory for decompressing an input from the budget. Later parts and frames may need more than the first
+/// one, and may then use the memory that is set aside for a long record.
 fn reserve_decoder(part: &Part, first: bool, context: &mut Context) -> Result<()> {
     let (head, _) = peek_start(part, part.peek()?, Codec::HEAD)?;
     let needed = Codec::detect(part.path(), &head).map_or(0, |codec| codec.memory(&head));

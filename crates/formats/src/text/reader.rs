@@ -13,6 +13,7 @@ use super::format::TextFormat;
 use crate::input::description::InputKind;
 use crate::input::source::OpenInput;
 
+/// The format and the encoding of a text input.
 pub(crate) struct TextReader {
     pub format: Box<dyn TextFormat>,
     pub encoding: &'static Encoding,
@@ -24,8 +25,8 @@ impl TextReader {
         PartText::open(part, bytes, self.encoding, &context.budget)
     }
 
-    /// Reads ahead from an offset `inside` a quoted cell, and says what is wrong with the cell's end: nothing if
-    /// it closes as it should, or if the part cannot be read twice.
+    /// Reads on from an offset `inside` a quoted cell, and returns what is wrong with the end of that cell. Returns
+    /// `None` if the cell ends correctly, or if the part cannot be read twice.
     pub fn quoting_problem(
         &self,
         input: &OpenInput,

@@ -1,9 +1,9 @@
-//! Scans an input on all threads.
+//! Scans a text input on all threads.
 //!
-//! A chunk starts anywhere, even inside quotes. Its thread guesses where the record that reaches into it
-//! starts, and scans from there. Then it takes its turn at the boundary, where the chunk before has left the text
-//! of that record. If the guess agrees, the scan stands; if not, it is done again from what was left. Either
-//! way a batch is verified before anyone visits it, and knows its first line and row.
+//! A chunk can start anywhere, even inside quotes. Its thread guesses where the first record starts, and scans from
+//! there. It then waits for its turn at the boundary, where the previous chunk has left its unfinished record. If
+//! the guess agrees with that, the scan is kept. Otherwise the thread scans again from the true start. So a batch
+//! is always verified, and has its line and row numbers, before it is visited.
 
 use std::sync::Mutex;
 
@@ -21,15 +21,16 @@ use crate::input::partitions::check_partitions;
 use crate::input::pass::{ScanCounts, ScanPass, ScanWorker, ScannedBatch, VisitorFactory};
 use crate::input::source::OpenInput;
 
-/// What each chunk leaves for the next.
+/// The state that each chunk leaves for the next one.
 #[derive(Default)]
 struct ChunkBoundary {
-    /// From `taken` on, text that is in no batch yet.
+    /// The text that is carried over to the next chunk. The bytes from `taken` on are not in any batch yet.
     carry: Buffer,
     taken: usize,
-    /// The carry is not worth scanning again until it is this long. Doubling keeps a long record linear.
+    /// The carry is not scanned again until it is this long. Doubling this length keeps the time for a long record
+    /// linear.
     retry_at: usize,
-    /// How much of this part's text is in batches.
+    /// The number of bytes of this part that are in batches.
     bytes: u64,
     first_line: u64,
     line: u64,
@@ -47,7 +48,7 @@ impl ChunkBoundary {
 struct VerifiedBatch {
     start: usize,
     scanned: scan::Scanned,
-    /// The carry may hold more whole records.
+    /// Whether the carry may hold more complete records.
     more: bool,
 }
 
@@ -58,7 +59,8 @@ struct TextScan<'a, 'v> {
     /// The size of a chunk with its overlap.
     window: usize,
     boundary: Sequencer<ChunkBoundary>,
-    /// The earliest batch in which quotes seem to have swallowed rows, with the file and line.
+    /// The earliest batch in which a stray quote seems to have joined several rows into one, with the file and the
+    /// line.
     swallowed_rows: Mutex<Option<(u64, (String, u64))>>,
     visitors: VisitorFactory<'v>,
 }
@@ -98,8 +100,8 @@ pub(crate) fn scan_text(
     })
 }
 
-/// Searches the text without parsing it, in pieces that share `overlap` bytes. Returns whether `is_found` has
-/// held for any piece.
+/// Searches the text without parsing it, in chunks that overlap by `overlap` bytes. Returns whether `is_found` was
+/// true for any chunk.
 pub(crate) fn search_text(
     reader: &TextReader,
     input: &OpenInput,
@@ -156,7 +158,7 @@ impl<'v> TextScan<'_, 'v> {
             }
         };
         while let Some(verified) = next {
-            // Long records are visited one at a time, since the memory limit allows for one.
+            // Long records are visited one at a time, since the memory limit has room for only one.
             let is_long = verified.scanned.end > 4 * self.window;
             if !verified.more && !is_long {
                 return self.visit(worker, chunk, ticket, boundary, &verified, true).map(drop);
@@ -177,14 +179,14 @@ impl<'v> TextScan<'_, 'v> {
         Window { start, end, enough: self.window, first, last, lenient: self.pass.context.lenient }
     }
 
-    /// Takes the next batch from the carry, unless that holds no whole record yet.
+    /// Takes the next batch from the carry. Returns `None` if the carry has no complete record yet.
     fn scan_carry(
         &self,
         boundary: &mut ChunkBoundary,
         chunk: &TextChunk,
         batch: &mut Batch,
     ) -> Result<Option<VerifiedBatch>> {
-        // With room for a CRLF.
+        // The two extra bytes are for a CRLF.
         let limit = self.pass.context.budget.record + 2;
         let pending = boundary.pending().len();
         if pending < boundary.retry_at && !chunk.closes {
@@ -219,7 +221,8 @@ impl<'v> TextScan<'_, 'v> {
         Ok(Some(VerifiedBatch { start: 0, scanned, more }))
     }
 
-    /// Refuses the record that fills `batch`, or sets its first line aside if an unclosed quote is to blame.
+    /// Handles a record that is longer than the limit. If an unclosed quote is the cause and malformed rows are
+    /// being set aside, its first line is rejected. Otherwise this is an error.
     fn past_limit(
         &self,
         boundary: &ChunkBoundary,
@@ -243,7 +246,8 @@ impl<'v> TextScan<'_, 'v> {
         Ok(scan::Scanned { end, stopped_early: true, lines: 1, skipped: 0, rejects })
     }
 
-    /// Counts a batch at the boundary and visits it, after passing the turn on if `pass`.
+    /// Adds a batch to the boundary's counts, and visits it. If `pass` is true, the turn is passed on before the
+    /// visit. Otherwise the turn is returned.
     fn visit<'t>(
         &self,
         worker: &mut ScanWorker<'v>,
@@ -277,7 +281,7 @@ impl<'v> TextScan<'_, 'v> {
         } else {
             Some(boundary)
         };
-        // Most batches have no record of several lines, and need no further look.
+        // Most batches have no record that spans several lines, so they need no check for stray quotes.
         if scanned.lines > (batch.rows() + scanned.rejects.len()) as u64 + scanned.skipped
             && self.may_have_stray_quotes()
             && let Some(at) = chunk.of.scanner.find_swallowed_rows(batch)
@@ -308,7 +312,7 @@ impl<'v> TextScan<'_, 'v> {
         }
     }
 
-    /// Text that keyjoin wrote itself, from a workbook or an earlier join, is quoted correctly.
+    /// The CSV that keyjoin has written from a workbook is always quoted correctly.
     fn may_have_stray_quotes(&self) -> bool {
         self.input.learnt_facts.workbook_columns.is_none()
     }
@@ -317,7 +321,7 @@ impl<'v> TextScan<'_, 'v> {
         FaultContext { part: chunk.of.part, side: self.input.side, encoding: chunk.of.encoding, line, text }
     }
 
-    /// The error for a fault in a text whose `line` starts at `start`.
+    /// The error for a fault in `text`. The line with the number `line` starts at the offset `start`.
     fn error(&self, chunk: &TextChunk, line: u64, text: &[u8], start: usize, fault: Fault) -> StepError {
         self.place(chunk, line, &text[start..]).error(&Fault { at: fault.at.saturating_sub(start), ..fault })
     }

@@ -15,11 +15,11 @@ use crate::output::format::OutputFormat;
 use crate::output::sink::{Sink, SinkTurn};
 use crate::output::write::{part_size, write};
 
-/// A JSON array's rows end with this, which the last must not.
+/// Each row of a JSON array arrives with this ending, which must be left out after the last row.
 const ARRAY_COMMA: &[u8] = b",\n";
 
 pub(crate) struct TextSink {
-    /// What starts each file.
+    /// The bytes that start each file.
     opening: Vec<u8>,
     is_array: bool,
     compression: Option<Compression>,
@@ -34,17 +34,17 @@ pub(crate) struct TextSink {
 
 #[derive(Default)]
 struct TextPosition {
-    /// The bytes of rows in the current file, and in all.
+    /// The number of bytes of rows in the current file. `in_all` counts those of all files.
     in_file: u64,
     in_all: u64,
     /// Text that waits for a block to fill.
     pending: Vec<u8>,
-    /// The next block starts a new part.
+    /// Whether the next block starts a new part.
     starts_part: bool,
     blocks: u64,
 }
 
-/// Some text that has been given its place in the output.
+/// Text that has been given its position in the output.
 struct TextBlock<'a> {
     number: u64,
     starts_part: bool,
@@ -143,7 +143,7 @@ impl TextSink {
         if self.is_array { b"\n]\n" } else { b"" }
     }
 
-    /// Writes text with whatever must surround it. A part can end only where a row does.
+    /// Writes rows, with a file's opening or closing where one is due. A part can end only at the end of a row.
     fn write_text(&self, rows: &[&[u8]], ends_row: bool, turn: SinkTurn) -> Result<()> {
         let mut state = locked(&self.state);
         state.starts_part |= state.in_file == 0 && state.in_all > 0;

@@ -29,7 +29,7 @@ pub(crate) struct TextSource {
 }
 
 impl TextSource {
-    /// Scans the head of a part. A fault in it is left for the real scan to report.
+    /// Takes a sample from the head of a part. A fault in it is ignored here, and the real scan reports it.
     pub(crate) fn take_sample(
         &mut self,
         part: &Part,
@@ -54,13 +54,13 @@ impl TextSource {
             rows: batch.rows() as u64,
             bytes: (end - records.start) as u64,
             longest_row: lengths.max().unwrap_or(batch.text.len()),
-            // The sample may ends further than the text that JSON's names were taken from.
+            // The sample may extend beyond the text that the names of a JSON input were taken from.
             complete: records.text.complete
                 && batch.unknown_names().next().is_none()
                 && scanned.is_ok_and(|scanned| !scanned.stopped_early && scanned.rejects.is_empty()),
             expansion,
         };
-        // A head that has grown for a long record is not worth its memory.
+        // A head that has grown to hold a long record takes too much memory to keep.
         self.sampled = if batch.text.len() > 2 * SAMPLE_BYTES { Batch::default() } else { batch };
         Ok(sample)
     }

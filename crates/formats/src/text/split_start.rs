@@ -1,14 +1,14 @@
-//! Finds where the records of a byte_range of a file start.
+//! Finds the first record of a byte range that starts in the middle of a file.
 
 use keyjoin_kernel::Batch;
 use keyjoin_kernel::scan::Scanner;
 use keyjoin_storage::read::Ranged;
 
-/// How much text before a byte_range is looked at. The short looks serve files with many malformed rows, and the long
-/// one those with long records.
+/// How many bytes before the range are examined, in the order of the attempts. The short lengths help in files with
+/// many malformed rows, and the long one in files with long records.
 const LOOK_BEHIND: [usize; 4] = [64 << 10, 4 << 10, 512, 2 << 20];
 
-/// Guesses the start of the record that is unfinished at `end`, in a text of records that starts at `first`.
+/// Guesses the start of the record that continues past the offset `end`. The file's first record starts at `first`.
 pub(crate) fn guess_start(
     text: &Ranged,
     scanner: &dyn Scanner,

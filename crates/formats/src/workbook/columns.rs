@@ -21,7 +21,8 @@ pub(crate) fn add_sheet(
     let first_row = count_rows(&records.text.head[..records.start]);
     let sheet_columns = sheet.written.columns.as_ref().expect("an empty sheet is not chosen");
     let formulas = &sheet.written.unsaved_formulas;
-    // A formula in a title does not matter. One in the header, or in a column that has no values, is lost in any run.
+    // A formula in a title does not matter. A formula in the header, or in a column without values, is always an
+    // error, because the run cannot tell whether it needs that column.
     let header_row = first_row.saturating_sub(1);
     for (&column, rows) in formulas.iter().filter(|(_, rows)| *rows.end() >= header_row) {
         if (first_row > 0 && *rows.start() == header_row) || !sheet_columns.contains(&column) {

@@ -20,7 +20,7 @@ use crate::input::source::OpenedSource;
 use crate::options::read::{Format, ReadOptions};
 use crate::text::open::open_text;
 
-/// Replaces each part's bytes with the CSV of one sheet, and opens that.
+/// Replaces each part's bytes with the CSV of one sheet, and opens that. Also returns what each column holds.
 pub(crate) fn open_workbook(
     side: Side,
     listing: &mut Listing,
@@ -65,7 +65,7 @@ pub(crate) fn open_workbook(
     Ok((opened, columns))
 }
 
-/// Opens sheets that have been written out.
+/// Opens sheets that have been converted to CSV.
 pub(crate) fn open_sheets(
     side: Side,
     listing: &Listing,
@@ -79,7 +79,8 @@ pub(crate) fn open_sheets(
     Ok(OpenedSource { kind, names, named, sample, notes, source: WorkbookSource(source) })
 }
 
-/// Appends the sheet that was asked for, or the first that shows data, to `csv`.
+/// Appends the sheet that the user asked for to `csv`. The default is the first sheet that has data, and visible
+/// sheets come first.
 fn convert(
     part: &Part,
     wanted: Option<&str>,
@@ -138,7 +139,7 @@ fn strings_size(bytes: Ranged) -> keyjoin_columnar::Result<u64> {
     Ok(archive.by_name("xl/sharedStrings.xml").map_or(0, |strings| strings.size()))
 }
 
-/// What the strings of a workbook take while it is read, if the part is one.
+/// The memory that a workbook's shared strings take while it is read. Returns `None` if the part is not a workbook.
 pub(crate) fn workbook_memory(part: &Part) -> Option<u64> {
     let Ok(Bytes::Ranged(bytes)) = part.peek() else { return None };
     Some(guarded(|| strings_size(bytes)).ok()?.saturating_mul(3))

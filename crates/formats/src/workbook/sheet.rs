@@ -15,12 +15,12 @@ use keyjoin_storage::read::{Ranged, Spool};
 
 use super::cell::{CellType, SheetCell};
 
-/// Excel's limits, past which a file is corrupt.
+/// Excel's limits. A file that exceeds them is corrupt.
 const ROWS: u32 = 1 << 20;
 const COLUMNS: u32 = 1 << 14;
 
-/// The last row in which a column has a cell of each type. The header is found later, and this is enough to tell
-/// then which types occur below it.
+/// For each type, the last row in which a column has a cell of that type. Once the header has been found, this
+/// shows which types occur below it.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct LastRows {
     pub number: Option<u32>,
@@ -213,7 +213,7 @@ impl<'a> SheetCsvWriter<'a> {
 /// An open workbook.
 pub(crate) type Workbook = Xlsx<BufReader<Ranged>>;
 
-/// A sheet that has been written out.
+/// A converted sheet, with its name.
 pub(crate) struct Sheet {
     pub name: String,
     /// The names of all the workbook's sheets.

@@ -133,7 +133,8 @@ impl Query {
         let own_row = |column: &Column| if column.side == Side::Left { left } else { right };
         let cell = |column: &Column| {
             let key = self.on.iter().find(|(key, _)| column.side == Side::Left && *key == column.source);
-            let from_right = |name| Some(Cell::FromRight(Box::new(right?.get(name)?.clone()), self.readings[1].clone()));
+            let from_right =
+                |name| Some(Cell::FromRight(Box::new(right?.get(name)?.clone()), self.readings[1].clone()));
             match (own_row(column), key) {
                 (Some(_), _) if column.side == Side::Right => from_right(&column.source),
                 (Some(row), _) => row.get(&column.source).cloned(),

@@ -22,17 +22,17 @@ pub fn batch_schema(fields: &[OutputField]) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-/// Builds one batch after another.
+/// Builds record batches from packed rows, one after another.
 pub struct RecordBatchBuilder {
     schema: SchemaRef,
     fill: Option<String>,
     cells: Vec<PackedCells>,
-    /// Each column has its own, so that dropping a column frees its memory.
+    /// Each column has its own allocator, so that dropping a column frees its memory.
     slabs: Vec<SlabAllocator>,
 }
 
 impl RecordBatchBuilder {
-    /// A builder that allocates at most `ahead` bytes for batches to come.
+    /// Creates a builder that allocates at most `ahead` bytes in advance for later batches.
     pub fn new(schema: SchemaRef, fill: Option<String>, ahead: usize) -> Self {
         let fields = schema.fields();
         Self {
@@ -43,7 +43,7 @@ impl RecordBatchBuilder {
         }
     }
 
-    /// The batch of rows that each have a packed cell for every column.
+    /// Builds a batch from rows that each have a packed cell for every column. Fails if a string is not UTF-8.
     pub fn build(&mut self, rows: &Buffer) -> Result<RecordBatch> {
         let (bytes, mut at, mut count) = (&rows[..], 0, 0);
         while at < bytes.len() {

@@ -4,7 +4,7 @@
 
 use bytes::{Buf, BytesMut};
 
-/// What Arrow recommends for every buffer.
+/// The alignment that Arrow recommends for every buffer.
 const ALIGNMENT: usize = 64;
 const LARGEST_SLAB: usize = 32 << 20;
 
@@ -19,7 +19,7 @@ impl SlabAllocator {
         Self { rest: BytesMut::new(), taken: 0, largest: largest.min(LARGEST_SLAB) }
     }
 
-    /// Aligned bytes. A slab is freed when all that were cut from it are.
+    /// Returns `len` aligned bytes. A slab is freed once all pieces that were cut from it have been dropped.
     pub fn take(&mut self, len: usize) -> BytesMut {
         if self.rest.len() < len + ALIGNMENT {
             self.rest = BytesMut::zeroed(self.taken.min(self.largest).max(len + ALIGNMENT));

@@ -1,5 +1,5 @@
-//! Packed strings as Arrow's views: 16 bytes each, which hold the length and then either all of a short string,
-//! or a long one's first four bytes, buffer and offset.
+//! Turns packed strings into Arrow's string views. A view has 16 bytes. It holds the length, and then either a
+//! whole short string, or the first four bytes, the buffer and the offset of a long one.
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
@@ -14,7 +14,8 @@ use super::slabs::SlabAllocator;
 
 const INLINE: usize = 12;
 
-/// By a string's length, the bits of a view that hold its bytes. The last is for all long strings.
+/// For each length of a string, a mask of the bits in a view that hold its bytes. The last mask is for all long
+/// strings.
 static TEXT_BITS: [[u8; 16]; INLINE + 2] = {
     let (mut bits, mut len) = ([(0xffff_ffff_u128 << 32).to_le_bytes(); INLINE + 2], 0);
     while len <= INLINE {
@@ -40,7 +41,8 @@ pub(super) fn array(rows: &[u8], cells: &[Span], slabs: &mut SlabAllocator) -> O
         *view = std::array::from_fn(|byte| packed[byte] & kept[byte]);
         text_bits |= u128::from_le_bytes(*view);
         view[..4].copy_from_slice(&cell.len.to_le_bytes());
-        // Which strings are long cannot be predicted, so each is copied, and the next overwrites a short one.
+        // The processor cannot predict which strings are long. So every string is copied, and the next string
+        // overwrites a short one.
         if long_bytes > 0 {
             let place =
                 select_unpredictable(len > INLINE, offset as u32, u32::from_le_bytes(view.as_chunks().0[3]));

@@ -14,7 +14,7 @@ pub(crate) enum ColumnChunk {
     Stored(Box<StoredChunk>),
 }
 
-/// A column chunk as a file holds it, with offsets from its own start.
+/// The bytes of a finished column chunk. The offsets in its metadata count from the chunk's start.
 #[derive(Clone)]
 pub(crate) struct StoredChunk {
     pub bytes: Bytes,

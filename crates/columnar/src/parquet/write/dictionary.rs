@@ -1,4 +1,4 @@
-//! Which columns are worth a dictionary. Left to itself, the library starts one for every column of every group.
+//! Decides which columns get a dictionary. By default, the library starts one for every column of every group.
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -8,7 +8,8 @@ use rapidhash::RapidHashSet;
 const SAMPLE: usize = 2048;
 const MOST_DISTINCT: usize = 60_000;
 
-/// About how many distinct values a column has, going by its first ones; none if that is too many for a dictionary.
+/// Estimates the number of distinct values in a column from its first values. Returns `None` if there are too many
+/// for a dictionary.
 pub(super) fn expected_size<'a>(values: impl Iterator<Item = &'a [u8]>) -> Option<usize> {
     let values: Vec<&[u8]> = values.take(SAMPLE).collect();
     let repeats = values.len() - values.iter().collect::<RapidHashSet<_>>().len();
@@ -16,7 +17,7 @@ pub(super) fn expected_size<'a>(values: impl Iterator<Item = &'a [u8]>) -> Optio
     Some(values.len().pow(2) / (2 * (repeats + 1))).filter(|&distinct| distinct <= MOST_DISTINCT)
 }
 
-/// The same question of an array.
+/// Whether an array seems to have too many distinct values for a dictionary.
 pub(super) fn seems_unique(array: &dyn Array) -> bool {
     let (data, width) = (array.to_data(), array.data_type().primitive_width());
     let bytes = |row: usize| match array.data_type() {

@@ -20,18 +20,19 @@ use crate::arrow::fields::{OutputField, arrow_fields};
 use crate::arrow::location::RowLocation;
 use crate::error::Result;
 
-/// Encodes row groups.
+/// The schema and the settings with which row groups are encoded.
 pub struct ParquetEncoder {
     pub(super) fields: Vec<OutputField>,
     /// The fields with the types of the arrays that are written.
     pub(super) working: Vec<FieldRef>,
-    /// Text that stands for a missing value, and so need not survive a change of type.
+    /// The text that stands for a missing value. Unlike other text, it may change when it is converted to a
+    /// column's type.
     pub(super) fill: Option<String>,
-    /// None unless the user has chosen one.
+    /// The compression, if the user has chosen one.
     pub(super) compression: Option<Compression>,
     pub(super) schema: SchemaDescPtr,
     pub(super) properties: WriterPropertiesPtr,
-    /// Makers of column writers: with dictionaries, and without.
+    /// Factories for column writers with dictionaries, and for those without.
     pub(super) factory: ArrowRowGroupWriterFactory,
     pub(super) plain_factory: ArrowRowGroupWriterFactory,
     pub(super) hasher: Hasher,
@@ -93,7 +94,7 @@ impl ParquetEncoder {
         self.fields.iter().any(|field| field.fetched.is_some())
     }
 
-    /// The left row of the first of some rows, if the left's columns are fetched.
+    /// Returns the location in the left input of the first row, if the left's columns are fetched.
     pub fn first_location(&self, rows: &[u8]) -> Option<RowLocation> {
         let (cell, _) = unpack(rows, 0, &mut 0).filter(|_| self.fetches())?;
         Some(RowLocation::from_bytes(&rows[cell.range()]))

@@ -1,5 +1,5 @@
-//! The left input's columns of a row group. Where each of a source group's rows comes out once, its column
-//! chunks are copied without being decoded: that is Parquet's splice.
+//! Fetches the left input's columns for a row group of the output. If the group has every row of a left row group
+//! exactly once, the column chunks are copied without being decoded.
 
 use std::mem::discriminant;
 use std::ops::ControlFlow;
@@ -23,7 +23,7 @@ const ROWS_AT_ONCE: usize = 8192;
 
 /// The files of the left input.
 pub trait LeftFiles: Sync {
-    /// One of them, and its own index of each of the input's columns.
+    /// Opens one file, and returns the file's own index of each of the input's columns.
     fn open(&self, part: usize) -> Result<(Arc<ParquetFile>, Arc<[usize]>)>;
 }
 
@@ -49,7 +49,7 @@ pub struct LeftFetch<'a> {
 }
 
 impl LeftFetch<'_> {
-    /// Writes or copies the fetched columns. It breaks off if they outgrow `most_bytes`.
+    /// Encodes or copies the fetched columns. It stops early if they take more than `most_bytes`.
     pub(super) fn columns(
         &self,
         locations: &[RowLocation],
@@ -60,7 +60,7 @@ impl LeftFetch<'_> {
             encoder.compression.is_none()
                 || discriminant(&stored) == discriminant(&codec(encoder.compression))
         };
-        // One row cannot be divided, and the reader's limits bound it.
+        // A single row cannot be divided, and the reader's limits already bound its size.
         let mut room = if locations.len() > 1 { self.most_bytes } else { usize::MAX };
         for rows in locations.chunk_by(|a, b| (a.part, a.group) == (b.part, b.group)) {
             let (part, group) = (rows[0].part as usize, rows[0].group as usize);
@@ -129,7 +129,7 @@ impl LeftFetch<'_> {
     }
 }
 
-/// Whether pages of the one leaf mean the same as pages of the other.
+/// Whether the pages of the `source` leaf would have the same meaning in the `target` leaf.
 fn stores_alike(source: &ColumnDescriptor, target: &ColumnDescriptor, data_type: &DataType) -> bool {
     let layout = |leaf: &ColumnDescriptor| {
         (leaf.physical_type(), leaf.type_length().max(0), leaf.max_def_level(), leaf.max_rep_level())

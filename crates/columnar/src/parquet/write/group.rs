@@ -9,13 +9,13 @@ use super::unpack;
 use super::writers::GroupWriters;
 use crate::error::Result;
 
-/// A part of encoding a row group.
+/// A task that encodes part of a row group.
 pub type EncodingTask<'a> = Box<dyn FnOnce() + Send + 'a>;
 
-/// Encodes rows as one group. Either all of them have a left row to fetch from, or none has.
-/// `share` runs the pieces of work that it is given, in any order and on any threads.
+/// Encodes rows as one group. Either all of them have a left row to fetch from, or none has. `share` must run all
+/// the tasks that it is given, in any order and on any threads.
 ///
-/// Returns nothing if there are several rows and their fetched columns take more than [`LeftFetch::most_bytes`].
+/// Returns `None` if there are several rows and their fetched columns take more than [`LeftFetch::most_bytes`].
 pub fn encode_group(
     encoder: &ParquetEncoder,
     rows: &Buffer,

@@ -1,4 +1,4 @@
-//! From rows of packed cells to columns.
+//! Splits rows of packed cells into columns.
 
 use keyjoin_kernel::Buffer;
 use keyjoin_kernel::cell::unpack;
@@ -10,11 +10,12 @@ use crate::arrow::location::RowLocation;
 use crate::error::Result;
 use crate::parquet::read::schema::leaves;
 
-/// How many cells are written at a time, and from about how many bytes of rows: those stay in the cache.
+/// The number of cells, and the bytes of rows, that are handled in one step. That much stays in the processor's
+/// cache.
 const CELLS_AT_ONCE: usize = 32 << 10;
 const BYTES_AT_ONCE: usize = 256 << 10;
 
-/// A column that rows have cells for.
+/// A column whose values the rows carry as cells.
 struct CarriedColumn<'a> {
     column: usize,
     cells: PackedCells,

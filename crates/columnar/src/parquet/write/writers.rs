@@ -15,10 +15,11 @@ use crate::parquet::read::schema::leaves;
 pub(crate) struct GroupWriters<'a> {
     pub encoder: &'a ParquetEncoder,
     pub leaves: Vec<ArrowColumnWriter>,
-    /// What stands in for a leaf's writer if its first values show that a dictionary is of no use.
+    /// Writers without a dictionary. One replaces a leaf's writer if the first values show that a dictionary would
+    /// not help.
     pub plain: Vec<ArrowColumnWriter>,
     pub started: Vec<bool>,
-    /// The chunk of each leaf that needs no writer.
+    /// The finished chunk of each leaf that needs no writer.
     pub stored: Vec<Option<StoredChunk>>,
     /// Leaves of strings whose last pages are still to be encoded.
     pub strings: Vec<(usize, StringEncoder<'a>)>,

@@ -1,18 +1,19 @@
-//! The least and the greatest of some strings, by which readers pass over a row group.
+//! The minimum and the maximum of a column's strings. Readers use them to skip row groups.
 
 use keyjoin_kernel::Span;
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-/// A longer bound is cut, as the library cuts its own.
+/// A bound is cut to this length, as the library does with its own bounds.
 const LONGEST: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Bounds {
     pub nulls: u64,
-    /// The starts of the least and the greatest, a byte longer than a bound may be.
+    /// The first bytes of the minimum and of the maximum. Each keeps one byte more than a bound may have.
     ends: Option<[Vec<u8>; 2]>,
-    /// Their first eight bytes. A value whose own lie between those needs no more comparing.
+    /// The first eight bytes of each. A value whose first eight bytes lie between these needs no further
+    /// comparison.
     heads: [u64; 2],
 }
 
@@ -54,12 +55,12 @@ impl Bounds {
     }
 }
 
-/// The whole characters that a bound has room for.
+/// Returns as many whole characters as fit in a bound.
 fn cut(text: &[u8]) -> &str {
     text[..text.len().min(LONGEST)].utf8_chunks().next().map_or("", |chunk| chunk.valid())
 }
 
-/// A text that is greater than all that start with `start`.
+/// Returns a text that is greater than every text that begins with `start`.
 fn above(start: &str) -> Option<Vec<u8>> {
     start.char_indices().rev().find_map(|(at, last)| {
         let next = char::from_u32(u32::from(last) + 1)?;

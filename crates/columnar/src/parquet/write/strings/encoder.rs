@@ -22,7 +22,7 @@ pub(crate) struct StringEncoder<'a> {
     plain: Buffer,
     rows: usize,
     null_rows: Vec<u32>,
-    /// None before the first page, and if it is of no use.
+    /// The dictionary. It is `None` before the first page, and also if a dictionary would not help.
     dictionary: Option<Dictionary>,
     bounds: Bounds,
     pages: Pages,
@@ -46,7 +46,7 @@ impl<'a> StringEncoder<'a> {
     pub fn add(&mut self, rows: &[u8], mut cells: &[Span]) -> Result<()> {
         let page_size = self.encoder.properties.data_page_size_limit();
         while !cells.is_empty() {
-            // As many as fill the page. A null takes as much as an empty value.
+            // Take as many cells as fit in the page. A null counts as much as an empty value.
             let mut room =
                 page_size.saturating_sub(self.plain.len() + PACKED_LENGTH * self.null_rows.len()) as isize;
             let last = cells.iter().position(|cell| {

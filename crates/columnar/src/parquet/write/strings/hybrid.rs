@@ -4,7 +4,7 @@ use keyjoin_kernel::Buffer;
 
 use crate::parquet::varint;
 
-/// Writes the definition levels of so many rows of a column that is not nested, after their size.
+/// Writes the definition levels of a column that is not nested, preceded by their size in bytes.
 pub(super) fn write_presence(rows: usize, null_rows: &[u32], out: &mut Buffer) {
     let start = out.len();
     out.extend(&[0; 4]);
@@ -20,7 +20,7 @@ pub(super) fn write_presence(rows: usize, null_rows: &[u32], out: &mut Buffer) {
     out.overwrite(start, &((out.len() - start - 4) as u32).to_le_bytes());
 }
 
-/// Writes keys of a dictionary of `size` values, after their width in bits.
+/// Writes keys into a dictionary of `size` values, preceded by their width in bits.
 pub(super) fn write_keys(keys: &[u32], size: usize, out: &mut Buffer) {
     /// A shorter run of one key is not worth a header.
     const RUN: usize = 32;
@@ -45,7 +45,7 @@ fn write_packed(keys: &[u32], width: usize, out: &mut Buffer) {
     if keys.is_empty() {
         return;
     }
-    // Keys are packed in eights, and a page's last eight are filled up with zeros.
+    // Keys are packed in groups of eight, and a page's last group is padded with zeros.
     write_varint(keys.len().div_ceil(8) << 1 | 1, out);
     let end = out.len() + keys.len().div_ceil(8) * width;
     let room = out.append(keys.len().div_ceil(8) * width + 8);

@@ -1,5 +1,5 @@
-//! A column of strings as a column chunk. A packed cell is a value in Parquet's plain encoding already, so the
-//! pages are made here, in half the time that the way through Arrow's arrays takes.
+//! Encodes a column of strings as a column chunk. A packed cell is already a value in Parquet's plain encoding, so
+//! the pages are made here. That takes half as long as going through Arrow's arrays.
 
 mod bounds;
 pub(super) mod encoder;
