@@ -1,7 +1,7 @@
 //! Reserves a table's memory, and makes it ready for probing on several threads.
 
-use keyjoin_kernel::matcher::{IndexJob, MatchIndex, Matcher};
-use keyjoin_kernel::table::{LoadedBlocks, TableBuilder, TableMemory, table_size};
+use keyjoin_kernel::matcher::{MatchIndex, Matcher};
+use keyjoin_kernel::table::{IndexJob, LoadedBlocks, TableBuilder, TableMemory, table_size};
 use keyjoin_runtime::budget::Budget;
 use keyjoin_runtime::error::{Error, Result};
 use keyjoin_runtime::parallel;

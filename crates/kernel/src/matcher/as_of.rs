@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
-use super::{IndexJob, KeyDivider, LargeKey, Match, MatchIndex, MatchLists, Matcher, RepeatedKey, RowStatus};
+use super::{KeyDivider, LargeKey, Match, MatchIndex, MatchLists, Matcher, RepeatedKey, RowStatus};
 use crate::key::Keys;
 use crate::prefetch::{AHEAD, prefetch};
-use crate::table::{Entry, EntryShape, GROUP, HashTable, MATCHED, offset};
+use crate::table::{Entry, EntryShape, GROUP, HashTable, IndexJob, MATCHED, offset};
 
 /// Which right row a left row's time chooses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{IndexJob, LargeKey, Match, MatchIndex, MatchLists, Matcher, RepeatedKey, RowStatus};
+use super::{LargeKey, Match, MatchIndex, MatchLists, Matcher, RepeatedKey, RowStatus};
 use crate::key::Keys;
-use crate::table::{EntryShape, GROUP, HashTable, MATCHED, Slot, offset};
+use crate::table::{EntryShape, GROUP, HashTable, IndexJob, MATCHED, Slot, offset};
 
 /// Which build rows of a key that repeats are matched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -21,10 +21,7 @@ pub use self::as_of::{AsOf, Direction};
 pub use self::equality::{Equality, Selection};
 pub use self::matches::{Match, MatchLists, MatchPairs, PairLister};
 use crate::key::Keys;
-use crate::table::{Entry, EntryShape, HashTable};
-
-/// A piece of work that may run on any thread.
-pub type IndexJob<'a> = Box<dyn FnOnce() + Send + 'a>;
+use crate::table::{Entry, EntryShape, HashTable, IndexJob};
 
 /// A kind of match, with its settings.
 pub trait Matcher: Send + Sync {

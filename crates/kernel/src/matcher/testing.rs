@@ -2,7 +2,7 @@
 
 use super::{MatchIndex, Matcher, RowStatus};
 use crate::key::{Hasher, Keys};
-use crate::table::{Entry, EntryShape, HashTable, TableBuilder, TableLoader, TableMemory};
+use crate::table::{Entry, EntryShape, HashTable, IndexJob, TableBuilder, TableLoader, TableMemory};
 use crate::{Buffer, Span};
 
 pub const SHAPE: EntryShape = EntryShape { pieces: 0, numbered: true, ordinals: 1 };
@@ -69,7 +69,7 @@ pub fn with_index(matcher: &dyn Matcher, build: &[TestRow], check: impl FnOnce(T
     block.entries_mut().copy_from_slice(&bytes);
     block.hash_entries(SHAPE, &Hasher::new(1));
     let loaded = loader.finish();
-    let run = |jobs: Vec<super::IndexJob>| jobs.into_iter().for_each(|job| job());
+    let run = |jobs: Vec<IndexJob>| jobs.into_iter().for_each(|job| job());
     let (table, room) = TableBuilder::new(&mut memory, &loaded).build(0, &run);
     check(TestIndex { index: &*matcher.index(table, room, &run), build });
 }

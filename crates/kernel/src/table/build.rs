@@ -11,8 +11,10 @@ use super::bucket::{
 };
 use super::load::counts_to_starts;
 use super::{Entry, EntryShape, HashTable, LoadedBlocks, TableMemory};
-use crate::matcher::IndexJob;
 use crate::prefetch::prefetch;
+
+/// A piece of work that may run on any thread.
+pub type IndexJob<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// A table whose shards are yet to be built.
 pub struct TableBuilder<'r> {
