@@ -2,7 +2,7 @@
 //! join reads nothing else.
 
 use crate::cell::{Dialect, Syntax, Value};
-use crate::scan::json;
+use crate::json;
 use crate::{Buffer, Fault, Problem, Span, Text};
 
 /// A column of a table, or a value nested in one.

@@ -1,7 +1,5 @@
 //! The problems that a record can have, and the limits on a record's width and depth.
 
-use crate::key::OrdinalKind;
-
 /// The most columns that a table may have.
 pub const MAX_COLUMNS: usize = 100_000;
 
@@ -15,6 +13,19 @@ pub struct Fault {
     pub at: usize,
     /// What is wrong.
     pub problem: Problem,
+}
+
+/// What an ordinal was read from. Ordinals of different kinds cannot be compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum OrdinalKind {
+    /// A number.
+    Number,
+    /// A date, or a time without a zone.
+    Unzoned,
+    /// A time with a zone.
+    Zoned,
+    /// A time of day without a date.
+    OfDay,
 }
 
 /// What is wrong with a record.

@@ -14,6 +14,7 @@ mod delimiter;
 pub mod dictionary;
 pub mod escape;
 mod fault;
+mod json;
 pub mod key;
 pub mod matcher;
 mod prefetch;

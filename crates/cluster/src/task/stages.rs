@@ -33,7 +33,7 @@ pub(super) fn divide(plan: &mut JoinPlan) -> [EntryPlan; 2] {
     {
         render_before_shuffle(&mut layout.left, &mut right);
     }
-    plan.build.share = 1.0;
+    plan.build.size_ratio = 1.0;
     [left, right]
 }
 

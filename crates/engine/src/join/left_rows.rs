@@ -9,7 +9,7 @@ use keyjoin_runtime::error::Result;
 use keyjoin_runtime::parallel::{locked, unlocked};
 
 use super::entries::EntrySizes;
-use super::parts::RunningJoin;
+use super::running_join::RunningJoin;
 use super::stats::{JoinStats, LeftStats};
 use crate::custom::Logic;
 use crate::emit::{

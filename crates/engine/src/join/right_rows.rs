@@ -5,7 +5,7 @@ use keyjoin_formats::input::{ScanPass, ScannedBatch};
 use keyjoin_kernel::matcher::{Match, MatchLists, RowStatus};
 use keyjoin_runtime::error::Result;
 
-use super::parts::RunningJoin;
+use super::running_join::RunningJoin;
 use super::stats::JoinStats;
 use crate::emit::{EmitBuffers, MatchedRows, OutputChannel, SpliceEmitter, Wanted};
 

@@ -9,7 +9,7 @@ use keyjoin_runtime::error::Result;
 
 use super::build_side::{BuildRows, BuildSideLoader};
 use super::key_filter::{key_filter_bytes, read_key_filter};
-use super::parts::{JoinOutputs, RunningJoin};
+use super::running_join::{JoinOutputs, RunningJoin};
 use super::stats::JoinStats;
 use super::strategy::StrategyChoice;
 use super::{map_side, reduce_side, validate};

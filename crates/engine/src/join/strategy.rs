@@ -71,7 +71,7 @@ impl StrategyChoice {
 /// About how large an input's table would be. Returns `None` for a pipe, whose size is not known.
 pub(super) fn estimated_table(entries: &EntryPlan, input: &OpenInput) -> Option<usize> {
     let (bytes, rows) = (input.text_bytes()? as f64, input.estimated_rows()? as usize);
-    let entry_bytes = (bytes * entries.share) as usize + rows * entries.shape().header();
+    let entry_bytes = (bytes * entries.size_ratio) as usize + rows * entries.shape().header();
     Some(table_size(entry_bytes, rows, entries.matcher.index_bytes_per_row()))
 }
 

@@ -11,9 +11,20 @@ use keyjoin_runtime::words::{counted, listed, quoted};
 pub(super) struct InputColumn {
     pub input: usize,
     pub column: Column,
+    /// What tells this column from the input's other absent columns, if no record has it.
+    absent_name: Option<String>,
 }
 
 impl InputColumn {
+    pub fn new(input: usize, column: Column) -> Self {
+        Self { input, column, absent_name: None }
+    }
+
+    /// A column that is null in every row of the input.
+    pub fn absent(input: usize, name: &str) -> Self {
+        Self { input, column: Column { index: None, path: None }, absent_name: Some(name.to_owned()) }
+    }
+
     /// Whether both are the same column, even if one of them could also be read as a path.
     pub fn is(&self, other: &Self) -> bool {
         self == other
@@ -76,7 +87,7 @@ impl<'a> Catalog<'a> {
     /// The columns of one input.
     pub fn relation(&self, input: usize) -> Relation {
         let names = self.inputs[input].schema.names.clone();
-        let sources = (0..names.len()).map(|index| InputColumn { input, column: index.into() }).collect();
+        let sources = (0..names.len()).map(|index| InputColumn::new(input, index.into())).collect();
         Relation { name: self.inputs[input].name().to_owned(), names, sources, inputs: input..input + 1 }
     }
 
@@ -105,8 +116,7 @@ impl<'a> Catalog<'a> {
         match name {
             // JSON without records has no names to check, so any column is taken to be absent from every row.
             ColumnName::Text(text) if let Some(input) = relation.inputs.clone().find(is_empty_json) => {
-                let source = InputColumn { input, column: Column { index: None, path: None } };
-                Ok(NamedColumn { name: text.clone(), source })
+                Ok(NamedColumn { name: text.clone(), source: InputColumn::absent(input, text) })
             }
             ColumnName::Text(text) => usage(format!(
                 "{} has no column {}; {}\n  its columns are {}",
@@ -166,7 +176,7 @@ impl<'a> Catalog<'a> {
             && exact.is_none_or(|exact| exact.input == input)
         {
             let column = Column { index: exact.and_then(|exact| exact.column.index), path: Some(path) };
-            return Ok(Some(NamedColumn { name: text.clone(), source: InputColumn { input, column } }));
+            return Ok(Some(NamedColumn { name: text.clone(), source: InputColumn::new(input, column) }));
         }
         match found[..] {
             [] => Ok(None),
@@ -187,7 +197,7 @@ impl<'a> Catalog<'a> {
         for (dot, _) in text.rmatch_indices('.') {
             self.watch(relation).names.insert(text[..dot].to_owned());
             let [position] = positions(&relation.names, &text[..dot])[..] else { continue };
-            let InputColumn { input, ref column } = relation.sources[position];
+            let InputColumn { input, ref column, .. } = relation.sources[position];
             let path =
                 Path { head: column.index?, steps: text[dot + 1..].split('.').map(str::to_owned).collect() };
             match self.inputs[input].has_path(&path) {

@@ -45,14 +45,14 @@ impl From<NamedColumn> for OutputColumn {
 pub(super) struct OutputColumns {
     pub list: Vec<OutputColumn>,
     /// They are each input's columns in order, so JSON records can keep the order of their own members.
-    pub merged: bool,
+    pub keeps_record_order: bool,
     /// The user has given some of them a name.
     pub renamed: bool,
 }
 
 impl OutputColumns {
     fn chosen(list: Vec<OutputColumn>) -> Self {
-        Self { list, merged: false, renamed: false }
+        Self { list, keeps_record_order: false, renamed: false }
     }
 
     /// The columns that come from one input.
@@ -82,7 +82,7 @@ pub(super) fn as_read(relation: &Relation, syntax: Syntax, catalog: &mut Catalog
     catalog.watch(relation).all |= syntax != Syntax::Json;
     let mut list: Vec<_> = relation.columns().map(OutputColumn::from).collect();
     number_repeats(&mut list, syntax);
-    OutputColumns { list, merged: true, renamed: false }
+    OutputColumns { list, keeps_record_order: true, renamed: false }
 }
 
 /// Chooses the columns of the main output, which the last join writes.
@@ -115,7 +115,7 @@ impl ColumnChooser<'_, '_> {
                 return usage(format!("--indicator: there is a column {} already", quoted(name)));
             }
             self.catalog.watch(self.left).names.insert(name.clone());
-            let source = InputColumn { input: last, column: Column { index: None, path: None } };
+            let source = InputColumn::absent(last, "");
             columns.list.push(OutputColumn {
                 name: name.clone(),
                 source,
@@ -124,7 +124,7 @@ impl ColumnChooser<'_, '_> {
             });
         }
         number_repeats(&mut columns.list, syntax);
-        if columns.merged {
+        if columns.keeps_record_order {
             let names = columns.of_input(last).map(|column| column.name.clone());
             self.catalog.watch(self.left).names.extend(names);
         }
@@ -152,7 +152,7 @@ impl ColumnChooser<'_, '_> {
         left.names.extend(right_names);
         self.catalog.watch(self.right).all |= how.writes_right_columns();
         OutputColumns {
-            merged: true,
+            keeps_record_order: true,
             ..OutputColumns::chosen(self.merged.columns().map(Into::into).collect())
         }
     }
@@ -218,7 +218,7 @@ impl ColumnChooser<'_, '_> {
                 ));
             }
         };
-        // A key without a match is an id that could not be looked up. Any other cell is data that is being corrected.
+        // Without a match, a key is blanked, since it is an id that could not be looked up. Other cells keep their value.
         let keeps_own_value = !(1..=conditions.len()).any(is_joined_on_old)
             && self.specs[0].options.columns.fill.is_none()
             && self.how(found.source.input).keeps_unmatched_left();

@@ -22,29 +22,37 @@ pub(super) struct ComparedColumn<'a> {
 }
 
 impl ComparedColumn<'_> {
-    /// Whether its times have a zone once they have been read, if its type tells.
-    fn is_zoned(&self) -> Option<bool> {
-        let by_type = self.value_type.is_zoned().filter(|_| self.read.date_format.is_none())?;
-        Some(by_type || self.read.time_zone.is_some())
+    /// Whether its times have a zone once they have been read, if its type or its options tell. Dates get the zone
+    /// of either side.
+    fn is_zoned(&self, some_side_has_zone: bool) -> Option<bool> {
+        if self.read.time_zone.is_some() || (some_side_has_zone && self.value_type == ValueType::Date) {
+            return Some(true);
+        }
+        self.value_type.is_zoned().filter(|_| self.read.date_format.is_none())
     }
 }
 
 /// How some columns are compared with each other.
-#[derive(Clone, Copy)]
 pub(super) struct Comparison {
     options: KeyOptions,
     /// A typed number is compared with text, or with numbers that are spelled in another way.
     has_numbers: bool,
-    /// Some column holds typed numbers that are not floats.
-    has_exact_numbers: bool,
+    /// The columns hold numbers of more than one type.
+    mixes_number_types: bool,
     has_times: bool,
     is_zoned: Option<bool>,
+    date_zone: Option<Zone>,
+    /// The sides' date formats that have only digits.
+    digit_formats: Vec<DateFormat>,
     /// Some column is binary, so all are compared byte for byte.
     pub is_binary: bool,
 }
 
 impl Comparison {
-    /// Fails if one column's type has a zone and another's has none, since no two of their values could be equal.
+    /// The first two columns are the left's and the right's, and their types decide whether keys compare by value.
+    /// Any others only stand in for the left's in some rows.
+    ///
+    /// Fails if one column's times have a zone and another's have none, since no two of them could be equal.
     pub fn new(columns: &[ComparedColumn], options: KeyOptions) -> Result<Self> {
         let types = || columns.iter().map(|column| column.value_type);
         let is_binary = types().any(|value_type| value_type == ValueType::Binary);
@@ -52,7 +60,12 @@ impl Comparison {
         // Equal values of one type mostly have equal text already, and comparing that is faster.
         let needs_parsing =
             by_value && !types().all(|own| own == columns[0].value_type && own.has_one_spelling());
-        let zoned = |wanted| columns.iter().find(|column| by_value && column.is_zoned() == Some(wanted));
+        let times: Vec<TimeRules> =
+            columns.iter().map(|column| time_rules(column.read)).collect::<Result<_>>()?;
+        let date_zone = times.iter().find_map(|times| times.zone.clone());
+        let zoned = |wanted| {
+            columns.iter().find(|column| by_value && column.is_zoned(date_zone.is_some()) == Some(wanted))
+        };
         if let (Some(with), Some(without)) = (zoned(true), zoned(false)) {
             return usage(format!(
                 "the times in {} have a zone and those in {} have none, so they cannot be compared; name the zone \
@@ -62,12 +75,20 @@ impl Comparison {
         }
         let reads_times =
             |column: &ComparedColumn| column.read.date_format.is_some() || column.read.time_zone.is_some();
+        let numbers = || types().filter(|own| own.is_number());
         Ok(Self {
             options,
-            has_numbers: needs_parsing && types().any(ValueType::is_number),
-            has_exact_numbers: types().any(|own| own.is_number() && own.float_width().is_none()),
-            has_times: columns.iter().any(reads_times) || (needs_parsing && types().any(ValueType::is_time)),
+            has_numbers: needs_parsing && types().take(2).any(ValueType::is_number),
+            mixes_number_types: numbers().any(|own| Some(own) != numbers().next()),
+            has_times: columns.iter().any(reads_times)
+                || (needs_parsing && types().take(2).any(ValueType::is_time)),
             is_zoned: [true, false].into_iter().find(|&wanted| zoned(wanted).is_some()),
+            date_zone,
+            digit_formats: times
+                .into_iter()
+                .filter_map(|times| times.format)
+                .filter(DateFormat::has_only_digits)
+                .collect(),
             is_binary,
         })
     }
@@ -77,18 +98,26 @@ impl Comparison {
         let KeyOptions { exact, ignore_case, numeric, match_empty } = self.options;
         let literal =
             KeyRules { exact: true, nulls: column.read.nulls.clone(), match_empty, ..KeyRules::default() };
-        // The user's options are checked even where they do not apply.
-        let mut times = time_rules(column.read)?;
         if self.is_binary {
-            return Ok(literal);
+            return Ok(KeyRules { escapes_backslashes: column.value_type != ValueType::Binary, ..literal });
         }
-        // A column whose own type tells has been checked already.
-        times.must_be_zoned = self.is_zoned.filter(|_| column.is_zoned().is_none());
+        let own = time_rules(column.read)?;
+        let times = TimeRules {
+            date_zone: self.date_zone.clone(),
+            shared_format: self
+                .digit_formats
+                .iter()
+                .find(|&format| Some(format) != own.format.as_ref())
+                .cloned(),
+            // Only text must be checked row by row, because `new` has checked the zones of typed columns.
+            must_be_zoned: self.is_zoned.filter(|_| column.is_zoned(self.date_zone.is_some()).is_none()),
+            ..own
+        };
         Ok(KeyRules {
             exact,
             ignore_case,
             numeric: numeric || self.has_numbers,
-            float: column.value_type.float_width().filter(|_| self.has_exact_numbers),
+            float: column.value_type.float_width().filter(|_| self.mixes_number_types),
             times: self.has_times.then_some(times),
             ..literal
         })
@@ -120,7 +149,7 @@ fn time_rules(read: &ReadOptions) -> Result<TimeRules> {
             usage(format!("--time-zone: {} is not a zone such as UTC, Europe/Oslo or +08:00", quoted(name)))
         }
     });
-    Ok(TimeRules { format: format.transpose()?, zone: zone.transpose()?, must_be_zoned: None })
+    Ok(TimeRules { format: format.transpose()?, zone: zone.transpose()?, ..TimeRules::default() })
 }
 
 #[cfg(test)]
@@ -151,6 +180,7 @@ mod tests {
             [(Decimal { scale: 2 }, "1.00"), (Decimal { scale: 1 }, "1.0")],
             [(Integer, "7"), (Text, "007")],
             [(Float(FloatWidth::Double), "-0.0"), (Float(FloatWidth::Double), "0.0")],
+            [(Float(FloatWidth::Single), "1073741800.0"), (Float(FloatWidth::Double), "1073741824.0")],
             [(Date, "2026-01-02"), (Timestamp { zoned: false }, "2026-01-02T00:00:00")],
             [(Timestamp { zoned: true }, "2026-01-02T09:00:00Z"), (Text, "2026-01-02 10:00+01")],
         ] {
@@ -169,6 +199,23 @@ mod tests {
         for [a, b] in [["a", "A"], ["07", "7"]] {
             assert!(!are_equal(options, [(ValueType::Binary, a), (ValueType::Binary, b)]).unwrap());
         }
+    }
+
+    #[test]
+    fn a_binary_key_equals_text_of_the_same_bytes_and_its_own_text() {
+        for [binary, text] in [[r"DOM\x5Cann", r"DOM\ann"], [r"\xFF\x5C", r"\xFF\x5C"]] {
+            let values = [(ValueType::Binary, binary), (ValueType::Text, text)];
+            assert!(are_equal(KeyOptions::default(), values).unwrap(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_column_that_stands_in_does_not_make_text_compare_by_value() {
+        let read = ReadOptions::default();
+        let columns = [ValueType::Text, ValueType::Text, ValueType::Integer]
+            .map(|value_type| ComparedColumn { name: "k".to_owned(), value_type, read: &read });
+        let rules = Comparison::new(&columns, KeyOptions::default()).unwrap().key_rules(&columns[0]).unwrap();
+        assert_eq!(&rules.canonical("007")[..], b"007");
     }
 
     #[test]

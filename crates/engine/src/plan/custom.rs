@@ -35,9 +35,12 @@ pub(super) fn customise<'a>(
     let is_reducer = matches!(logic, Logic::Reduce(_));
     (plan.left_keys.keeps_long_keys, plan.build.keys.keeps_long_keys) = (is_reducer, is_reducer);
     // Each entry holds its row's text twice.
-    let left =
-        EntryPlan { pieces: pieces(0, format, catalog)?, share: 2.0, ..EntryPlan::of_keys(&plan.left_keys) };
-    (plan.build.pieces, plan.build.share) = (pieces(1, format, catalog)?, 2.0);
+    let left = EntryPlan {
+        pieces: pieces(0, format, catalog)?,
+        size_ratio: 2.0,
+        ..EntryPlan::of_keys(&plan.left_keys)
+    };
+    (plan.build.pieces, plan.build.size_ratio) = (pieces(1, format, catalog)?, 2.0);
     let schemas = [0, 1]
         .map(|input| RowSchema { names: catalog.inputs[input].schema.names.clone(), syntax: format.syntax });
     plan.main.sink = SinkPlan::Text { format: format.clone(), names: header.to_vec(), named: true };

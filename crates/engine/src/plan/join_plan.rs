@@ -133,15 +133,15 @@ pub struct EntryPlan {
     pub numbered: bool,
     /// The matcher that a table of these entries is probed with.
     pub matcher: Arc<dyn Matcher>,
-    /// About what share of a row's bytes an entry holds.
-    pub share: f64,
+    /// The estimated size of an entry, as a multiple of its row's size in the input.
+    pub size_ratio: f64,
 }
 
 impl EntryPlan {
     /// Entries that hold a row's key and ordinals, and no text.
     pub fn of_keys(keys: &KeyReader) -> Self {
         let matcher = Arc::new(Equality(Selection::Any));
-        Self { keys: keys.clone(), pieces: Pieces::default(), numbered: false, matcher, share: 0.25 }
+        Self { keys: keys.clone(), pieces: Pieces::default(), numbered: false, matcher, size_ratio: 0.25 }
     }
 
     /// Entries that hold a row's key alone.

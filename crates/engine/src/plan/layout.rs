@@ -211,7 +211,7 @@ impl JoinLayouts<'_> {
         let is_right = |input: usize| input == self.join + 1;
         // A JSON record is copied even if its sample showed no members.
         if self.join == 0
-            && template.columns.merged
+            && template.columns.keeps_record_order
             && list.first().is_none_or(|first| is_right(first.source.input))
         {
             layout.push_left(template.first_piece(0..0, 0));

@@ -228,7 +228,7 @@ impl<'a, 'r> Planner<'a, 'r> {
                 pieces: main_plan.rows.right.clone(),
                 numbered: keeps_right || unmatched_right.is_some(),
                 matcher: condition.matcher.clone(),
-                share: (held as f64 / self.inputs[join + 1].schema.names.len().max(1) as f64).min(1.0),
+                size_ratio: (held as f64 / self.inputs[join + 1].schema.names.len().max(1) as f64).min(1.0),
             };
             plans.push(JoinPlan {
                 spec: spec.clone(),

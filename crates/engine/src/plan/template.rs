@@ -120,7 +120,7 @@ impl<'a> RowTemplate<'a> {
             if run[0].source.input == input {
                 items.extend(self.right_items(run, "right_only"));
             } else {
-                items.extend(run.iter().filter_map(|column| self.stand_in(column, keys)));
+                items.extend(run.iter().filter_map(|column| self.right_only_cell(column, keys)));
             }
         }
         self.piece(items)
@@ -139,14 +139,16 @@ impl<'a> RowTemplate<'a> {
         members.into_iter().chain(self.cells(columns, indicator)).collect()
     }
 
-    /// Where JSON records are merged into JSON, each keeps the order of its own members. This then takes those
-    /// members off the front of `columns`, and leaves the columns that come from folders' names.
+    /// Where JSON records are merged into JSON, each keeps the order of its own members. In that case this
+    /// removes the leading JSON members from `columns` and returns them. Columns from folders' names remain.
     fn take_members<'c>(&self, columns: &mut &'c [OutputColumn], input: usize) -> Option<&'c [OutputColumn]> {
         let input = Some(&self.inputs[input]).filter(|input| input.is_json())?;
         let is_member =
             |output: &&OutputColumn| output.source.column.index.is_some_and(|index| index < input.schema.own);
         let count = columns.iter().take_while(is_member).count();
-        (self.syntax == Syntax::Json && self.columns.merged).then(|| columns.split_off(..count)).flatten()
+        (self.syntax == Syntax::Json && self.columns.keeps_record_order)
+            .then(|| columns.split_off(..count))
+            .flatten()
     }
 
     /// The items that write columns one by one, or as runs where the syntax has no labels.
@@ -173,7 +175,7 @@ impl<'a> RowTemplate<'a> {
     }
 
     /// What a row without a left row has in a left column: a right key, an object that holds keys, or the fill.
-    fn stand_in(&self, output: &OutputColumn, keys: &[(InputColumn, Column)]) -> Option<Item> {
+    fn right_only_cell(&self, output: &OutputColumn, keys: &[(InputColumn, Column)]) -> Option<Item> {
         if let Some((_, right_key)) = keys.iter().find(|(key, _)| key.is(&output.source)) {
             return Some(Item::Cell(self.label(&output.name), right_key.clone()));
         }

@@ -24,12 +24,12 @@ fn typed(source: &InputColumn, inputs: &[OpenInput]) -> Option<(usize, ColumnTyp
 /// The batch column that holds a column's values with their type, if they have one.
 fn native(source: &InputColumn, inputs: &[OpenInput]) -> InputColumn {
     let column = typed(source, inputs).map(|(index, _)| inputs[source.input].native_column(index).into());
-    InputColumn { input: source.input, column: column.unwrap_or_else(|| source.column.clone()) }
+    column.map_or_else(|| source.clone(), |column| InputColumn::new(source.input, column))
 }
 
 /// How the values of `guest` are written in the output column of `host`. They keep their native bytes if the two
 /// types agree. Otherwise they go as text, which the sink converts if no value changes by it.
-fn as_guest(guest: &InputColumn, host: &InputColumn, inputs: &[OpenInput]) -> Column {
+fn encoded_for_column(guest: &InputColumn, host: &InputColumn, inputs: &[OpenInput]) -> Column {
     let is_alike =
         typed(guest, inputs).zip(typed(host, inputs)).is_some_and(|((_, a), (_, b))| a.is_like(&b));
     if is_alike { native(guest, inputs).column } else { guest.column.clone() }
@@ -45,7 +45,7 @@ pub(super) fn stand_in_keys(
     if let Some(path) = carried.column.path.as_mut().filter(|path| input.column_type(path.head).is_some()) {
         path.head = input.native_column(path.head);
     }
-    (carried, as_guest(right, left, inputs))
+    (carried, encoded_for_column(right, left, inputs))
 }
 
 /// The columns of a typed output.
@@ -89,11 +89,11 @@ impl TypedColumns<'_> {
     /// Returns the columns as rows carry them: first for rows that have a left row, then for those that have none.
     pub fn packed(&self, plan: &TypedPlan) -> [OutputColumns; 2] {
         let carried = |output: &OutputColumn| {
-            let own_value = |column: &Column| InputColumn { input: 0, column: column.clone() };
+            let own_value = |column: &Column| InputColumn::new(0, column.clone());
             let fallback = output
                 .fallback
                 .as_ref()
-                .map(|column| as_guest(&own_value(column), &output.source, self.inputs));
+                .map(|column| encoded_for_column(&own_value(column), &output.source, self.inputs));
             OutputColumn { source: native(&output.source, self.inputs), fallback, ..output.clone() }
         };
         let those = |fetched: bool| {
@@ -104,15 +104,13 @@ impl TypedColumns<'_> {
         };
         // A row without a left row has a null in place of its location, and carries the columns that others fetch.
         let location = plan.fetches().then(|| {
-            let source = InputColumn {
-                input: self.first_input,
-                column: self.inputs[self.first_input].location_column().into(),
-            };
+            let source =
+                InputColumn::new(self.first_input, self.inputs[self.first_input].location_column().into());
             OutputColumn { role: ColumnRole::Location, ..NamedColumn { name: String::new(), source }.into() }
         });
         let with_left = location.iter().cloned().chain(those(false)).collect();
         let without = location.into_iter().chain(those(true)).chain(those(false)).collect();
-        [with_left, without].map(|list| OutputColumns { list, merged: false, renamed: false })
+        [with_left, without].map(|list| OutputColumns { list, keeps_record_order: false, renamed: false })
     }
 }
 

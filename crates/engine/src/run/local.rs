@@ -24,7 +24,7 @@ pub(crate) fn run_locally(mut run: Run) -> Result<Report> {
     loop {
         let side_files = SideFiles::create(&run.targets)?;
         let plans = run.chain.plan_locally(&formats)?;
-        let sampled = match input_that_may_stop(&run, &formats)? {
+        let sampled = match input_needing_all_names(&run, &formats)? {
             Some(input) => input,
             None => match run_joins(&mut run, &plans, side_files.rejects.as_ref()) {
                 // Only a lone join has sampled inputs, so the side is the input's index.
@@ -54,7 +54,7 @@ fn name_parts(run: &mut Run, formats: &OutputFormats) {
 }
 
 /// Finds a JSON input in which a late name could stop the join at a point from which it cannot start over.
-fn input_that_may_stop(run: &Run, formats: &OutputFormats) -> Result<Option<usize>> {
+fn input_needing_all_names(run: &Run, formats: &OutputFormats) -> Result<Option<usize>> {
     let (inputs, targets) = (&run.chain.inputs, &run.targets);
     let is_irreversible = [
         !targets.can_start_over() || inputs[1].stored_bytes().is_none(),

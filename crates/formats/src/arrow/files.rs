@@ -8,15 +8,13 @@ use keyjoin_runtime::budget::Budget;
 use keyjoin_runtime::context::Context;
 use keyjoin_runtime::error::{Result, StepError};
 
+/// A part's reader, and the file's own index of each of the input's columns.
+pub(crate) type ScannedPart = (Arc<dyn RowGroupReader>, Arc<[usize]>);
+
 /// The files of one input. Columns are numbered as in the input's schema.
 pub(crate) trait TypedFiles: Send + Sync + 'static {
-    /// Opens a part for a scan, and returns the file's own index of each of the input's columns.
-    fn open_for_scan(
-        &self,
-        part: usize,
-        limits: &ReadLimits,
-        context: &Context,
-    ) -> Result<(Arc<dyn RowGroupReader>, Arc<[usize]>)>;
+    /// Opens a part for a scan.
+    fn open_for_scan(&self, part: usize, limits: &ReadLimits, context: &Context) -> Result<ScannedPart>;
 
     /// The first part that is not empty, and the later part that opening has read too.
     fn parts_read_to_open(&self) -> (usize, Option<usize>);

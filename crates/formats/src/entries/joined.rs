@@ -5,7 +5,7 @@
 
 use std::io::Read;
 
-use keyjoin_kernel::table::{Entry, EntryShape, entries};
+use keyjoin_kernel::table::{Entry, EntryShape, whole_entries};
 use keyjoin_kernel::{Batch, Buffer};
 use keyjoin_runtime::error::{Result, StepError};
 use keyjoin_runtime::parallel::share;
@@ -89,11 +89,7 @@ impl EntryChunks<'_> {
                 (len, has_ended) = (len + read, read == 0);
             }
 
-            let with_header = (len + 1).saturating_sub(self.shape.header());
-            let ends = entries(&batch.text.padded()[start..], with_header, self.shape)
-                .map(|(at, entry)| at + entry.size(self.shape));
-            let (rows, end) =
-                ends.take_while(|&end| end <= len).fold((0, 0), |(rows, _), end| (rows + 1, end));
+            let (rows, end) = whole_entries(&batch.text.padded()[start..], len, self.shape);
             self.rest.clear();
             self.rest.extend(&batch.text[start + end..start + len]);
             batch.text.set_len(start + end);

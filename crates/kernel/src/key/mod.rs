@@ -16,11 +16,12 @@ pub use self::column::KeyColumn;
 pub use self::filter::KeyFilter;
 pub use self::hash::{Hasher, partition_of};
 pub use self::number::{FIXED_PLACES, FloatWidth};
-pub use self::ordinal::{OrdinalKind, OrdinalReader, Tolerance};
+pub use self::ordinal::{OrdinalReader, Tolerance};
 pub use self::rules::{EMPTY_KEY, KeyRules, is_ignored_at_ends};
 pub use self::time::{DateFormat, TimeRules, Zone};
 use crate::batch::{ENTRY_KEY, ENTRY_ORDINALS};
 use crate::buffer::copy_padded;
+pub use crate::fault::OrdinalKind;
 use crate::{Batch, Buffer, Column, Fault, Span};
 
 /// The byte that follows each part of a composite key. It never occurs in UTF-8.

@@ -11,20 +11,7 @@ use jiff::civil::{DateTime, Time};
 use super::number::Number;
 use super::time::{Moment, parse_time_of_day};
 use super::{KeyColumn, TimeRules};
-use crate::Problem;
-
-/// What an ordinal was read from. Ordinals of different kinds cannot be compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum OrdinalKind {
-    /// A number.
-    Number,
-    /// A date, or a time without a zone.
-    Unzoned,
-    /// A time with a zone.
-    Zoned,
-    /// A time of day without a date.
-    OfDay,
-}
+use crate::fault::{OrdinalKind, Problem};
 
 /// The greatest distance between two ordinals that match.
 #[derive(Clone, Copy, Debug)]

@@ -27,6 +27,8 @@ pub struct KeyRules {
     pub float: Option<FloatWidth>,
     /// Dates and times compare by value, and are read by these rules.
     pub times: Option<TimeRules>,
+    /// The values are compared with binary values, whose text has `\x5C` for each backslash.
+    pub escapes_backslashes: bool,
     /// These texts count as null.
     pub nulls: Vec<String>,
     /// Empty and null keys match each other.
@@ -70,7 +72,9 @@ impl KeyRules {
 
     /// Whether a canonical form can differ from the cleaned text.
     pub(super) fn relaxes(&self) -> bool {
-        self.ignore_case || self.numeric || self.times.is_some() || !self.nulls.is_empty() || self.match_empty
+        let changes_text =
+            self.ignore_case || self.numeric || self.times.is_some() || self.escapes_backslashes;
+        changes_text || !self.nulls.is_empty() || self.match_empty
     }
 
     #[inline(always)]
@@ -85,11 +89,14 @@ impl KeyRules {
         let text = &padded[key.range()];
         match &self.times {
             _ if self.is_null(text) => None,
-            Some(times) => (!self.ignore_case && !self.numeric && times.keeps_as_it_is(text)).then_some(key),
+            Some(times) => {
+                (!self.ignore_case && !self.numeric && times.is_canonical_date(text)).then_some(key)
+            }
             None if self.numeric => {
                 let zeros = Number::leading_zeros_of_integer(text)? as u32;
                 Some(Span { start: key.start + zeros, len: key.len - zeros })
             }
+            None if self.escapes_backslashes => (!text.contains(&b'\\')).then_some(key),
             None => (!self.ignore_case).then_some(key),
         }
     }
@@ -116,6 +123,10 @@ impl KeyRules {
             }
             return Ok(());
         }
+        if self.escapes_backslashes {
+            escape_backslashes(text, out);
+            return Ok(());
+        }
         let start = out.len();
         out.extend_from(padded, key);
         if self.ignore_case && !lower_ascii(&mut out.padded_mut()[start..], text.len()) {
@@ -136,6 +147,19 @@ impl KeyRules {
             Some(number) => number.write(out),
             None => out.extend(folded.as_bytes()),
         }
+    }
+}
+
+/// Appends a text in the form that the same bytes have as a binary value. An escape such as `\xFF` is left alone,
+/// so that a binary key still matches itself after it has been written as text.
+#[cold]
+fn escape_backslashes(text: &[u8], out: &mut Buffer) {
+    for (at, &byte) in text.iter().enumerate() {
+        let is_escape = matches!(
+            text[at + 1..],
+            [b'x', b'5', b'C', ..] | [b'x', b'8'..=b'9' | b'A'..=b'F', b'0'..=b'9' | b'A'..=b'F', ..]
+        );
+        if byte == b'\\' && !is_escape { out.extend(b"\\x5C") } else { out.push(byte) }
     }
 }
 

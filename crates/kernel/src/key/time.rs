@@ -17,14 +17,23 @@ pub struct TimeRules {
     pub format: Option<DateFormat>,
     /// The zone of the times that do not name one.
     pub zone: Option<Zone>,
+    /// The zone of keys that are dates without a time. Both sides of a key share it, so that equal dates stay equal
+    /// when the sides' times are in different zones.
+    pub date_zone: Option<Zone>,
+    /// The other side's format, if it has only digits. An id such as `20240105` can look like such a date, and must
+    /// then become one on both sides to still match itself.
+    pub shared_format: Option<DateFormat>,
     /// Whether the times that these are compared with have a zone, if their column's type tells. A time of the
     /// other kind is then refused, because it could never match.
     pub must_be_zoned: Option<bool>,
 }
 
 /// A strftime format that gives at least a year and a month.
-#[derive(Clone, Debug)]
-pub struct DateFormat(String);
+#[derive(Clone, Debug, PartialEq)]
+pub struct DateFormat {
+    format: String,
+    has_only_digits: bool,
+}
 
 /// A time zone.
 #[derive(Clone, Debug)]
@@ -47,6 +56,18 @@ pub(super) struct Moment {
 impl Moment {
     fn instant(timestamp: Timestamp) -> Self {
         Self { civil: Offset::UTC.to_datetime(timestamp), zoned: true }
+    }
+
+    /// Places it in a zone, unless it has one.
+    #[inline(always)]
+    fn in_zone(self, zone: Option<&Zone>) -> Self {
+        match zone {
+            // A time so close to the end of the year 9999 that it cannot be shifted stands for itself.
+            Some(Zone(zone)) if !self.zoned => {
+                zone.to_timestamp(self.civil).map_or(Self { zoned: true, ..self }, Self::instant)
+            }
+            _ => self,
+        }
     }
 
     #[inline]
@@ -114,12 +135,18 @@ impl DateFormat {
         let example = Timestamp::constant(981_173_106, 0).to_zoned_datetime(TimeZone::UTC);
         let written = jiff::fmt::strtime::format(format, &example).map_err(|error| error.to_string())?;
         BrokenDownTime::parse(format, &written).map_err(|error| error.to_string())?;
-        let format = Self(format.to_owned());
+        let has_only_digits = written.bytes().all(|byte| byte.is_ascii_digit());
+        let format = Self { format: format.to_owned(), has_only_digits };
         if format.parses(written.as_bytes()) {
             Ok(format)
         } else {
             Err("it gives no year and month".to_owned())
         }
+    }
+
+    /// Whether its dates look like integers, as those of `%Y%m%d` do.
+    pub fn has_only_digits(&self) -> bool {
+        self.has_only_digits
     }
 
     /// Whether a text is a date in this format.
@@ -129,7 +156,7 @@ impl DateFormat {
 
     fn parse(&self, text: &[u8]) -> Option<Moment> {
         // `%Y` would take the 24 of 01/02/24 for the year 24.
-        let mut fields = BrokenDownTime::parse(&self.0, text)
+        let mut fields = BrokenDownTime::parse(&self.format, text)
             .ok()
             .filter(|fields| !matches!(fields.year(), Some(2..100)))?;
         if fields.offset().is_some() || fields.timestamp().is_some() {
@@ -149,30 +176,23 @@ impl TimeRules {
     /// Parses a text by the user's format, if there is one.
     #[inline]
     pub(super) fn parse_formatted(&self, text: &[u8]) -> Option<Moment> {
-        self.in_zone(self.format.as_ref()?.parse(text)?)
+        Some(self.format.as_ref()?.parse(text)?.in_zone(self.zone.as_ref()))
     }
 
     #[inline]
     pub(super) fn parse_iso(&self, text: &[u8]) -> Option<Moment> {
-        self.in_zone(Moment::parse_iso(text)?)
+        Some(Moment::parse_iso(text)?.in_zone(self.zone.as_ref()))
     }
 
-    #[inline(always)]
-    fn in_zone(&self, moment: Moment) -> Option<Moment> {
-        match &self.zone {
-            Some(_) if moment.zoned => Some(moment),
-            // A time so close to the end of the year 9999 that it cannot be shifted stands for itself.
-            Some(Zone(zone)) => Some(
-                zone.to_timestamp(moment.civil).map_or(Moment { zoned: true, ..moment }, Moment::instant),
-            ),
-            None => Some(moment),
-        }
-    }
-
-    /// Parses a key. ISO 8601 needs its hyphens here, because a key such as `20260102` is more likely a number.
+    /// Parses a key. A date in ISO 8601 needs its hyphens here, because `20260102` is more likely a number.
     fn parse_key(&self, text: &[u8]) -> Option<Moment> {
-        self.parse_formatted(text)
-            .or_else(|| self.parse_iso(Some(text).filter(|text| text.get(4) == Some(&b'-'))?))
+        let by_format = |format: &Option<DateFormat>| format.as_ref()?.parse(text);
+        let may_be_iso = text.get(4) == Some(&b'-') || matches!(text.get(8), Some(b'T' | b't' | b' '));
+        let moment = by_format(&self.format)
+            .or_else(|| may_be_iso.then(|| Moment::parse_iso(text))?)
+            .or_else(|| by_format(&self.shared_format))?;
+        let is_date = moment.civil.time() == Time::midnight() && !text.contains(&b':');
+        Some(moment.in_zone(self.date_zone.as_ref().filter(|_| is_date).or(self.zone.as_ref())))
     }
 
     /// Whether a key is a date or a time under these rules.
@@ -183,10 +203,11 @@ impl TimeRules {
     /// Whether a key is certain to be its own canonical form. That holds for anything shaped like `2026-01-02`,
     /// since a valid date is spelled that way and an invalid one is compared as text.
     #[inline(always)]
-    pub(super) fn keeps_as_it_is(&self, text: &[u8]) -> bool {
+    pub(super) fn is_canonical_date(&self, text: &[u8]) -> bool {
         matches!(text, [_, _, _, _, b'-', _, _, b'-', _, _])
             && self.format.is_none()
             && self.zone.is_none()
+            && self.date_zone.is_none()
             && self.must_be_zoned != Some(true)
     }
 

@@ -128,6 +128,14 @@ pub fn entries(padded: &[u8], len: usize, shape: EntryShape) -> impl Iterator<It
     })
 }
 
+/// Counts the whole entries among the first `len` bytes of a padded slice, whose last entry may be cut off. Returns
+/// their number and their size in bytes.
+pub fn whole_entries(padded: &[u8], len: usize, shape: EntryShape) -> (u64, usize) {
+    let with_headers = entries(padded, (len + 1).saturating_sub(shape.header()), shape);
+    let ends = with_headers.map(|(at, entry)| at + entry.size(shape));
+    ends.take_while(|&end| end <= len).fold((0, 0), |(count, _), end| (count + 1, end))
+}
+
 /// Some rows of a batch, ready to be written as entries.
 #[derive(Clone, Copy)]
 pub struct NewEntries<'a> {

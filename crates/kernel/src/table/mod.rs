@@ -22,7 +22,7 @@ mod memory;
 
 pub(crate) use self::bucket::{GROUP, MATCHED, OFFSET_BITS, Slot, offset};
 pub use self::build::{IndexJob, TableBuilder};
-pub use self::entry::{Entry, EntryShape, NewEntries, entries};
+pub use self::entry::{Entry, EntryShape, NewEntries, entries, whole_entries};
 pub use self::hash_table::HashTable;
 pub use self::load::{LoadedBlocks, ReservedBlock, TableLoader, table_size};
 pub use self::memory::TableMemory;

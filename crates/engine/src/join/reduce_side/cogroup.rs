@@ -25,7 +25,7 @@ use crate::custom::{Out, Reducer};
 use crate::emit::ReducerEmitter;
 use crate::join::entries::EntryScan;
 use crate::join::key_stats::KeyStats;
-use crate::join::parts::RunningJoin;
+use crate::join::running_join::RunningJoin;
 use crate::join::sample::{LEFT_SAMPLE, RIGHT_SAMPLE};
 use crate::join::stats::JoinStats;
 use crate::join::strategy::estimated_table;

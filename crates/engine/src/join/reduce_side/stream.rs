@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use keyjoin_kernel::key::{Hasher, Keys};
-use keyjoin_kernel::table::{Entry, EntryShape, entries};
+use keyjoin_kernel::table::{Entry, EntryShape, entries, whole_entries};
 use keyjoin_kernel::{Buffer, Span};
 use keyjoin_runtime::error::Result;
 use keyjoin_storage::spill::{Extent, SpillFile};
@@ -89,10 +89,8 @@ impl SpillReader {
         if self.next_size(shape)?.is_none() {
             return Ok(None);
         }
-        let (start, at_hand) = (self.at, self.buffer.len() - self.at);
-        let with_headers = entries(self.front(), at_hand + 1 - shape.header(), shape);
-        let ends = with_headers.map(|(offset, entry)| offset + entry.size(shape));
-        let len = ends.take_while(|&end| end <= at_hand).last().unwrap_or(0);
+        let start = self.at;
+        let (_, len) = whole_entries(self.front(), self.buffer.len() - start, shape);
         self.at += len;
         Ok(Some((&self.buffer.padded()[start..], len)))
     }

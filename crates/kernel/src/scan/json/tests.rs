@@ -6,8 +6,9 @@ use fastrand::Rng;
 use fearless_simd::Level;
 use serde_json::value::RawValue;
 
-use super::{Framing, JsonScanner, follow, name_at};
+use super::{Framing, JsonScanner};
 use crate::escape::{extend_string, unescape};
+use crate::json::{follow, name_at};
 use crate::scan::count_lines;
 use crate::scan::testing::{Feed, TestReading, levels, mutate, pick};
 use crate::{Buffer, Fault, MAX_DEPTH, Problem, Span};

@@ -11,7 +11,7 @@ use crate::buffer::block;
 
 /// The kind of byte that ends a run.
 #[derive(Clone, Copy)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     /// A quote, a backslash or a control character.
     InString,
     NotDigit,
@@ -31,7 +31,7 @@ impl Stop {
 
 /// One bitmap for each kind of stop. Each has one bit for each byte of the text that was compared in advance.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Stops<'a>([&'a [u8]; 2]);
+pub(crate) struct Stops<'a>([&'a [u8]; 2]);
 
 impl<'a> Stops<'a> {
     /// Builds the bitmaps for a range of a padded slice. They must not be used for offsets before that range.

@@ -7,7 +7,7 @@ use crate::{MAX_DEPTH, Problem};
 
 /// What the parser expected at the offset where it failed.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Expected {
+pub(crate) enum Expected {
     Object,
     Name,
     Colon,
@@ -45,9 +45,9 @@ impl Expected {
 
 /// On success, the offset after what was read. On failure, the offset of the error and what was expected there. If the
 /// text ended too early, that offset is at or after its end.
-pub(super) type ParseResult<T = usize> = Result<T, (usize, Expected)>;
+pub(crate) type ParseResult<T = usize> = Result<T, (usize, Expected)>;
 
-pub(super) struct Parser<'a, S> {
+pub(crate) struct Parser<'a, S> {
     pub simd: S,
     pub text: &'a [u8],
     pub padded: &'a [u8],
