@@ -116,7 +116,9 @@ def test_a_chain_keeps_types_for_its_keys_and_its_output(tmp_path, strategy):
     sizes = table(tmp_path / "sizes.csv", ["2", "3"], name="of_size")
     ids = table(tmp_path / "ids.parquet", [b"1"], pa.binary(), name="of_id")
     keys = ["--on", "k", "--on", "size=k", "--on", "id=k", "--how", "left", "--strategy", strategy]
-    keyjoin(left, middle, sizes, ids, *keys, "--select", "id,size,of_size,of_id", "-o", tmp_path / "o.parquet")
+    keyjoin(
+        left, middle, sizes, ids, *keys, "--select", "id,size,of_size,of_id", "-o", tmp_path / "o.parquet"
+    )
     assert pq.read_table(tmp_path / "o.parquet").to_pydict() == {
         "id": [b" 1", b"1"],
         "size": [2.0, 3.0],
@@ -136,3 +138,38 @@ def test_no_hint_suggests_an_option_that_binary_keys_ignore(tmp_path):
     left = table(tmp_path / "l.parquet", [b"A", b"b"], pa.binary())
     right = table(tmp_path / "r.parquet", [b"a", b"b"], pa.binary())
     assert attempt(left, right, "--on", "k", "--to", "csv").stderr == ""
+
+
+def test_a_total_row_leaves_a_workbooks_numbers_typed(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("k", "v"), (7, "seven"), ("Total", "all")]:
+        book.active.append(row)
+    book.save(tmp_path / "totals.xlsx")
+    (tmp_path / "ids.csv").write_text("k\n007\n")
+    assert keyjoin(tmp_path / "ids.csv", tmp_path / "totals.xlsx", "--on", "k") == "k,v\n007,seven\n"
+
+
+def test_suggested_keys_compare_as_the_join_would(tmp_path):
+    doubles = table(tmp_path / "doubles.parquet", [7.0, 8.0], pa.float64())
+    (tmp_path / "ids.csv").write_text("k,day\n007,01/03/2026\n8,02/03/2026\n")
+    (tmp_path / "days.csv").write_text("day\n2026-03-01\n2026-03-02\n")
+    assert "--on k   # 100%" in failure(tmp_path / "ids.csv", doubles, status=2)
+    by_format = [tmp_path / "days.csv", "--left-date-format", "%d/%m/%Y"]
+    assert "--on day   # 100%" in failure(tmp_path / "ids.csv", *by_format, status=2)
+
+
+def test_a_right_only_key_takes_the_lefts_type_if_its_value_stays(tmp_path):
+    doubles = table(tmp_path / "doubles.parquet", [7.0], pa.float64())
+    options = ["--on", "k", "--how", "full", "-o", tmp_path / "o.parquet"]
+    keyjoin(doubles, table(tmp_path / "small.parquet", [7, 0], pa.int64()), *options)
+    assert pq.read_table(tmp_path / "o.parquet")["k"].to_pylist() == [7.0, 0.0]
+    large = table(tmp_path / "large.parquet", [2**53 + 1], pa.int64())
+    assert "cannot hold" in failure(doubles, large, *options)
+
+
+def test_a_date_format_does_not_hide_a_zone_mismatch(tmp_path):
+    zoned = table(tmp_path / "zoned.parquet", [0], pa.timestamp("s", "UTC"))
+    (tmp_path / "days.csv").write_text("k\n01/01/1970\n")
+    command = [tmp_path / "days.csv", zoned, "--on", "k", "--date-format", "%d/%m/%Y", "--select", "k"]
+    assert "--time-zone" in failure(*command, status=2)
+    assert keyjoin(*command, "--time-zone", "UTC") == "k\n01/01/1970\n"

@@ -4,6 +4,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, StringArray};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::Field;
 use keyjoin_kernel::cell::unpack;
+use keyjoin_kernel::key::{KeyRules, TimeRules};
 use keyjoin_kernel::{Buffer, Span};
 
 use super::{native, text};
@@ -53,7 +54,7 @@ impl PackedCells {
             let text = String::from_utf8_lossy(&rows[cell.range()]);
             // An empty key counts as null.
             let survives = typed.is_valid(row)
-                && (Some(&*text) == fill || *text.as_bytes() == spelled[spellings[row].range()]);
+                && (Some(&*text) == fill || is_same_value(&text, &spelled[spellings[row].range()]));
             if !survives && !text.is_empty() {
                 let (name, data_type) = (field.name(), field.data_type());
                 return Err(format!("the column {name:?} is of type {data_type}, which cannot hold {text:?} unchanged; write CSV or JSON instead").into());
@@ -62,4 +63,15 @@ impl PackedCells {
         let is_text: BooleanArray = texts.iter().map(|&cell| cell != Span::NULL).collect();
         Ok(arrow_select::zip::zip(&is_text, &typed, &natives)?)
     }
+}
+
+/// Whether a text and the spelling of what it was converted to are one value, as `7` and `7.0` are. The zeros of
+/// `007` count as part of its value, since it is probably an id.
+fn is_same_value(text: &str, converted: &[u8]) -> bool {
+    let by_value = || {
+        let rules = KeyRules { numeric: true, times: Some(TimeRules::default()), ..KeyRules::default() };
+        rules.canonical(text)[..] == rules.canonical(&String::from_utf8_lossy(converted))[..]
+    };
+    text.as_bytes() == converted
+        || (!matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]) && by_value())
 }

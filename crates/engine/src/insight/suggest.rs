@@ -1,5 +1,6 @@
 //! Suggests keys when the user gives none. A good key has values that occur on both sides, and is unique on one.
 
+use keyjoin_columnar::ValueType;
 use keyjoin_formats::input::OpenInput;
 use keyjoin_formats::input::names::alike;
 use keyjoin_kernel::key::{KeyColumn, KeyReader, KeyRules};
@@ -9,6 +10,7 @@ use keyjoin_runtime::words::{self, shell_word};
 
 use super::estimate::{KeyCounts, MatchEstimate, most_hashes, rows_in_words};
 use super::row_sample::{NO_KEY, RowSample};
+use crate::plan::{JoinSpec, sampling_rules};
 
 const MOST_COLUMNS: usize = 100;
 /// A limit on the work of comparing columns: the most lookups of a left value in a right column.
@@ -164,24 +166,44 @@ fn reference(input: &OpenInput, column: usize) -> String {
     }
 }
 
-/// Samples an input's first columns, up to `cells` cells in all.
-fn sample_columns(input: &mut OpenInput, cells: usize, context: &Context) -> Result<RowSample> {
-    let columns = 0..input.schema.names.len().min(MOST_COLUMNS);
-    input.decode_only(columns.clone().collect(), &context.budget);
-    let reader = |column: usize| {
-        KeyReader::new(vec![KeyColumn { column: column.into(), rules: KeyRules::default() }], context.hasher)
+/// The types of the columns that are tried as keys.
+fn column_types(input: &OpenInput) -> Vec<ValueType> {
+    (0..input.schema.names.len().min(MOST_COLUMNS)).map(|column| input.value_type(&column.into())).collect()
+}
+
+/// Samples an input's first columns by their `rules`, up to `cells` cells in all.
+fn sample_columns(
+    input: &mut OpenInput,
+    rules: Vec<KeyRules>,
+    cells: usize,
+    context: &Context,
+) -> Result<RowSample> {
+    input.decode_only((0..rules.len()).collect(), &context.budget);
+    let reader = |(column, rules): (usize, KeyRules)| {
+        KeyReader::new(vec![KeyColumn { column: column.into(), rules }], context.hasher)
     };
-    let keys: Vec<KeyReader> = columns.map(reader).collect();
+    let keys: Vec<KeyReader> = rules.into_iter().enumerate().map(reader).collect();
     RowSample::take(input, &keys, cells / keys.len().max(1), context)
 }
 
 /// Returns the error message for a join without `--on`, which suggests some keys.
-pub(crate) fn suggest_keys(left: &mut OpenInput, right: &mut OpenInput, context: &Context) -> Result<String> {
+pub(crate) fn suggest_keys(
+    spec: &JoinSpec,
+    left: &mut OpenInput,
+    right: &mut OpenInput,
+    context: &Context,
+) -> Result<String> {
+    let sides = [(column_types(left), &spec.options.left_read), (column_types(right), &spec.right.read)];
+    let [left_rules, right_rules] =
+        [(&sides[0], &sides[1]), (&sides[1], &sides[0])].map(|((types, read), other)| {
+            let rules = |&own| sampling_rules(spec.options.keys, (own, read), (&other.0, other.1));
+            types.iter().map(rules).collect::<Result<Vec<_>>>()
+        });
     let cells = most_hashes(context);
     let left_cells = (cells / 4).min(MOST_LOOKUPS / right.schema.names.len().clamp(1, MOST_COLUMNS));
     let comparison = CandidateKeys {
-        left: sample_columns(left, left_cells, context)?,
-        right: sample_columns(right, cells, context)?,
+        left: sample_columns(left, left_rules?, left_cells, context)?,
+        right: sample_columns(right, right_rules?, cells, context)?,
         inputs: [left, right],
     };
     let mut candidates = comparison.single_columns();

@@ -28,7 +28,7 @@ impl ComparedColumn<'_> {
         if self.read.time_zone.is_some() || (some_side_has_zone && self.value_type == ValueType::Date) {
             return Some(true);
         }
-        self.value_type.is_zoned().filter(|_| self.read.date_format.is_none())
+        self.value_type.is_zoned()
     }
 }
 
@@ -49,9 +49,6 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    /// The first two columns are the left's and the right's, and their types decide whether keys compare by value.
-    /// Any others only stand in for the left's in some rows.
-    ///
     /// Fails if one column's times have a zone and another's have none, since no two of them could be equal.
     pub fn new(columns: &[ComparedColumn], options: KeyOptions) -> Result<Self> {
         let types = || columns.iter().map(|column| column.value_type);
@@ -73,15 +70,13 @@ impl Comparison {
                 with.name, without.name
             ));
         }
-        let reads_times =
-            |column: &ComparedColumn| column.read.date_format.is_some() || column.read.time_zone.is_some();
         let numbers = || types().filter(|own| own.is_number());
         Ok(Self {
             options,
-            has_numbers: needs_parsing && types().take(2).any(ValueType::is_number),
+            has_numbers: needs_parsing && types().any(ValueType::is_number),
             mixes_number_types: numbers().any(|own| Some(own) != numbers().next()),
-            has_times: columns.iter().any(reads_times)
-                || (needs_parsing && types().take(2).any(ValueType::is_time)),
+            has_times: columns.iter().any(|column| reads_times(column.read))
+                || (needs_parsing && types().any(ValueType::is_time)),
             is_zoned: [true, false].into_iter().find(|&wanted| zoned(wanted).is_some()),
             date_zone,
             digit_formats: times
@@ -125,15 +120,42 @@ impl Comparison {
 
     /// The rules for a column that is compared by order.
     pub fn ordinal_rules(&self, column: &ComparedColumn) -> Result<KeyRules> {
-        let ReadOptions { date_format, time_zone, nulls, .. } = column.read;
-        let times = (date_format.is_some() || time_zone.is_some()).then(|| time_rules(column.read));
+        let times = reads_times(column.read).then(|| time_rules(column.read));
         Ok(KeyRules {
             exact: self.options.exact,
-            nulls: nulls.clone(),
+            nulls: column.read.nulls.clone(),
             times: times.transpose()?,
             ..KeyRules::default()
         })
     }
+}
+
+/// The rules for sampling a column before it is known which column of the `other` input it will be compared with.
+/// Text is read as numbers or times if it could meet a typed column of that kind.
+pub(crate) fn sampling_rules(
+    options: KeyOptions,
+    (value_type, read): (ValueType, &ReadOptions),
+    (other_types, other_read): (&[ValueType], &ReadOptions),
+) -> Result<KeyRules> {
+    let is_kind = |test: fn(ValueType) -> bool| {
+        let meets_typed = value_type == ValueType::Text && other_types.iter().copied().any(test);
+        !options.exact && (test(value_type) || meets_typed)
+    };
+    let comparison = Comparison {
+        options,
+        has_numbers: is_kind(ValueType::is_number),
+        mixes_number_types: true,
+        has_times: is_kind(ValueType::is_time) || reads_times(read) || reads_times(other_read),
+        is_zoned: None,
+        date_zone: None,
+        digit_formats: Vec::new(),
+        is_binary: value_type == ValueType::Binary,
+    };
+    comparison.key_rules(&ComparedColumn { name: String::new(), value_type, read })
+}
+
+fn reads_times(read: &ReadOptions) -> bool {
+    read.date_format.is_some() || read.time_zone.is_some()
 }
 
 fn time_rules(read: &ReadOptions) -> Result<TimeRules> {
@@ -207,15 +229,6 @@ mod tests {
             let values = [(ValueType::Binary, binary), (ValueType::Text, text)];
             assert!(are_equal(KeyOptions::default(), values).unwrap(), "{text}");
         }
-    }
-
-    #[test]
-    fn a_column_that_stands_in_does_not_make_text_compare_by_value() {
-        let read = ReadOptions::default();
-        let columns = [ValueType::Text, ValueType::Text, ValueType::Integer]
-            .map(|value_type| ComparedColumn { name: "k".to_owned(), value_type, read: &read });
-        let rules = Comparison::new(&columns, KeyOptions::default()).unwrap().key_rules(&columns[0]).unwrap();
-        assert_eq!(&rules.canonical("007")[..], b"007");
     }
 
     #[test]

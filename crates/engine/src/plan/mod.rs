@@ -23,7 +23,7 @@ mod template;
 mod typed;
 
 pub use self::catalog::MissingFact;
-pub(crate) use self::comparison::ISO_FORMAT;
+pub(crate) use self::comparison::{ISO_FORMAT, sampling_rules};
 pub use self::join_plan::{CustomPlan, EntryPlan, JoinPlan, OutputPlan, Pieces, RowLayout};
 pub use self::planner::{OutputFormats, Planner};
 pub use self::spec::JoinSpec;

@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
         let mut inputs = memory::open_inputs(&specs, listings, &targets, &mut context)?;
         let (left, rights) = inputs.split_first_mut().expect("there is a left input");
         if let Some(keyless) = specs.iter().position(|spec| spec.key_names(Side::Left).is_empty()) {
-            return usage(insight::suggest_keys(left, &mut rights[keyless], &context)?);
+            return usage(insight::suggest_keys(&specs[keyless], left, &mut rights[keyless], &context)?);
         }
         if rights.len() > 1 {
             check_for_glob(options, left, rights)?;

@@ -19,7 +19,8 @@ pub struct LearntFacts {
 pub(crate) struct WorkbookColumn {
     pub has_numbers: bool,
     pub has_dates: bool,
-    pub has_text: bool,
+    /// Some cell is text that reads as a number, such as `007`. Comparing by value would confuse that with 7.
+    pub has_numeric_text: bool,
     /// The error for a run that uses this column, if it has a formula with no saved value.
     pub unsaved_formula: Option<String>,
 }

@@ -35,7 +35,7 @@ pub(crate) fn add_sheet(
         let Some(last_rows) = sheet.written.last_rows.get(own) else { continue };
         column.has_numbers |= last_rows.number >= Some(first_row);
         column.has_dates |= last_rows.date >= Some(first_row);
-        column.has_text |= last_rows.text >= Some(first_row);
+        column.has_numeric_text |= last_rows.numeric_text >= Some(first_row);
         let in_sheet = sheet_columns.start() + own as u32;
         let mut ends = formulas.get(&in_sheet).into_iter().flat_map(|rows| [*rows.start(), *rows.end()]);
         if let Some(row) = ends.find(|&row| row >= first_row) {

@@ -25,7 +25,7 @@ const COLUMNS: u32 = 1 << 14;
 pub(crate) struct LastRows {
     pub number: Option<u32>,
     pub date: Option<u32>,
-    pub text: Option<u32>,
+    pub numeric_text: Option<u32>,
 }
 
 /// For each column that has formulas with no saved value, the rows of the first and the last of them.
@@ -187,8 +187,10 @@ impl<'a> SheetCsvWriter<'a> {
             match cell.cell_type {
                 CellType::Number => state.last_rows.number = Some(self.row),
                 CellType::Date => state.last_rows.date = Some(self.row),
-                CellType::Text => state.last_rows.text = Some(self.row),
-                CellType::Error => {}
+                CellType::Text if cell.text.trim().parse().is_ok_and(f64::is_finite) => {
+                    state.last_rows.numeric_text = Some(self.row);
+                }
+                CellType::Text | CellType::Error => {}
             }
             self.encoded.clear();
             Syntax::Delimited(Dialect::csv(Delimiter::COMMA))

@@ -33,7 +33,7 @@ impl BatchSource for WorkbookSource {
     fn value_type(&self, input: &OpenInput, column: usize, _steps: &[String]) -> ValueType {
         match column_facts(input, column) {
             Some(WorkbookColumn { has_dates: true, .. }) => ValueType::AnyUnzonedTime,
-            Some(WorkbookColumn { has_numbers: true, has_text: false, .. }) => ValueType::AnyNumber,
+            Some(WorkbookColumn { has_numbers: true, has_numeric_text: false, .. }) => ValueType::AnyNumber,
             _ => ValueType::Text,
         }
     }

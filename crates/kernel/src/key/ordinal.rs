@@ -59,7 +59,9 @@ impl OrdinalReader {
         };
         let (value, kind) = if let Some(moment) = rules.parse_formatted(text) {
             since_epoch(moment)
-        } else if let Some(number) = Number::parse(text) {
+        } else if !matches!(text, [_, _, _, _, b'-', _, _, b'-', ..])
+            && let Some(number) = Number::parse(text)
+        {
             (number.fixed().ok_or_else(|| Problem::OrdinalOutOfRange(shown()))?, OrdinalKind::Number)
         } else if let Some(moment) = rules.parse_iso(text) {
             since_epoch(moment)

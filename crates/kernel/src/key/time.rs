@@ -70,9 +70,12 @@ impl Moment {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse_iso(text: &[u8]) -> Option<Self> {
-        Self::parse_usual_iso(text).or_else(|| Self::parse_any_iso(text))
+        match Self::parse_usual_iso(text) {
+            None => Self::parse_any_iso(text),
+            usual => usual,
+        }
     }
 
     /// Parses `2026-01-31T12:00:00`, with an optional fraction and `Z`. The fields of this spelling have fixed
@@ -108,6 +111,7 @@ impl Moment {
         Some(Self { civil: civil.ok().filter(|_| is_usual)?, zoned })
     }
 
+    #[inline(never)]
     fn parse_any_iso(text: &[u8]) -> Option<Self> {
         let pieces = Pieces::parse(text).ok()?;
         let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
@@ -179,7 +183,7 @@ impl TimeRules {
         Some(self.format.as_ref()?.parse(text)?.in_zone(self.zone.as_ref()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse_iso(&self, text: &[u8]) -> Option<Moment> {
         Some(Moment::parse_iso(text)?.in_zone(self.zone.as_ref()))
     }
