@@ -1,7 +1,7 @@
 //! Plans all the joins of a run together, since each must carry what the later ones need.
 
 use keyjoin_formats::entries::JoinedRows;
-use keyjoin_formats::input::{OpenInput, ScanPlan};
+use keyjoin_formats::input::{OpenInput, PageReservation, ScanPlan};
 use keyjoin_formats::open::SinkPlan;
 use keyjoin_formats::output::OutputFormat;
 use keyjoin_kernel::Column;
@@ -76,13 +76,13 @@ impl<'a, 'r> Planner<'a, 'r> {
             return Ok(Err(fact));
         }
         let resolved = resolved?;
-        let (budgets, page_bytes) = self.require_memory(&resolved)?;
+        let (budgets, pages) = self.require_memory(&resolved)?;
         let mut plans = self.lay_out(&resolved, budgets)?;
         if let Some(custom) = self.custom {
             customise(&mut plans[0], custom, &self.formats.main, &mut catalog)?;
         }
         for (join, plan) in plans.iter_mut().enumerate() {
-            self.plan_scans(plan, join, &catalog, &page_bytes);
+            self.plan_scans(plan, join, &catalog, &pages);
         }
         Ok(Ok(plans))
     }
@@ -151,9 +151,9 @@ impl<'a, 'r> Planner<'a, 'r> {
     fn require_memory(
         &self,
         ResolvedNames { conditions, main, unmatched }: &ResolvedNames,
-    ) -> Result<(Vec<Budget>, Vec<u64>)> {
+    ) -> Result<(Vec<Budget>, Vec<PageReservation>)> {
         let last = self.specs.len() - 1;
-        let (mut budgets, mut page_bytes) = (vec![self.budget.clone(); self.specs.len()], Vec::new());
+        let (mut budgets, mut pages) = (vec![self.budget.clone(); self.specs.len()], Vec::new());
         for (join, budget) in budgets.iter_mut().enumerate() {
             let written = unmatched[join].iter().flatten().chain((join == last).then_some(main));
             let encoded = written.filter(|output| output.format.syntax == Syntax::Packed);
@@ -161,14 +161,14 @@ impl<'a, 'r> Planner<'a, 'r> {
             let scanned = [0, join + 1].into_iter().skip(usize::from(join > 0));
             let read =
                 scanned.map(|input| (&self.inputs[input], columns_used(input, all.clone(), conditions)));
-            page_bytes.extend(typed::require_memory(
+            pages.extend(typed::require_memory(
                 read,
                 encoded.map(|output| &output.columns),
                 self.inputs,
                 budget,
             )?);
         }
-        Ok((budgets, page_bytes))
+        Ok((budgets, pages))
     }
 
     fn lay_out(
@@ -266,7 +266,7 @@ impl<'a, 'r> Planner<'a, 'r> {
     }
 
     /// Says which columns the join's scans must decode, and which late names would make the plan wrong.
-    fn plan_scans(&self, plan: &mut JoinPlan, join: usize, catalog: &Catalog, page_bytes: &[u64]) {
+    fn plan_scans(&self, plan: &mut JoinPlan, join: usize, catalog: &Catalog, pages: &[PageReservation]) {
         let scanned = |layout: &RowLayout| layout.left.columns().collect::<Vec<_>>();
         let keys = |reader: &KeyReader| reader.all_columns().flat_map(Column::sources).collect::<Vec<_>>();
         let mut right = keys(&plan.build.keys);
@@ -286,7 +286,7 @@ impl<'a, 'r> Planner<'a, 'r> {
             self.inputs[input].plan_scans(
                 columns,
                 catalog.watches[input].clone(),
-                page_bytes[input],
+                pages[input].clone(),
                 &mut plan.budget,
             )
         };

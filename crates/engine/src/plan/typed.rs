@@ -4,7 +4,7 @@
 //! not travel at all if the sink can fetch them from the left's files. Each row then carries only its location.
 
 use keyjoin_columnar::arrow::{ColumnType, OutputField};
-use keyjoin_formats::input::OpenInput;
+use keyjoin_formats::input::{OpenInput, PageReservation};
 use keyjoin_formats::open::TypedPlan;
 use keyjoin_kernel::Column;
 use keyjoin_runtime::budget::Budget;
@@ -122,17 +122,17 @@ pub(super) fn require_memory<'a>(
     written: impl Iterator<Item = &'a OutputColumns>,
     inputs: &[OpenInput],
     budget: &mut Budget,
-) -> Result<Vec<u64>> {
+) -> Result<Vec<PageReservation>> {
     let leaves = |output: &OutputColumn| typed(&output.source, inputs).map_or(1, |(_, typed)| typed.leaves());
     let encoding: u64 =
         written.map(|columns| TypedPlan::least_memory(columns.list.iter().map(leaves).sum())).sum();
     let pages = read.map(|(input, mut columns)| {
         columns.retain(|&column| column < input.schema.own);
-        input.page_memory(&columns, budget)
+        Ok(PageReservation { bytes: input.page_memory(&columns, budget)?, columns })
     });
-    let pages = pages.collect::<Result<Vec<u64>>>()?;
+    let pages = pages.collect::<Result<Vec<_>>>()?;
     // The two sides are never scanned at once.
-    let decoding = pages.iter().copied().max().unwrap_or(0);
+    let decoding = pages.iter().map(|pages| pages.bytes).max().unwrap_or(0);
     budget
         .require(decoding.saturating_add(encoding), || "holding a Parquet page of each column".to_owned())?;
     Ok(pages)

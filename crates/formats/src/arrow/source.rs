@@ -13,7 +13,7 @@ use super::files::TypedFiles;
 use super::scan::scan_row_groups;
 use crate::input::partitions::repeated_partitions;
 use crate::input::pass::{ScanCounts, ScanPass, VisitorFactory};
-use crate::input::scan_plan::DecodePlan;
+use crate::input::scan_plan::{DecodePlan, PageReservation};
 use crate::input::source::{BatchSource, DeferredSize, OpenInput};
 
 /// The source of any typed format.
@@ -54,7 +54,7 @@ impl<F: TypedFiles> BatchSource for ArrowSource<F> {
         &self,
         input: &OpenInput,
         mut columns: Vec<usize>,
-        page_bytes: u64,
+        pages: PageReservation,
         budget: &mut Budget,
     ) -> DecodePlan {
         let (own, first_native, location) =
@@ -69,7 +69,7 @@ impl<F: TypedFiles> BatchSource for ArrowSource<F> {
             _ => column.checked_sub(first_native).map(ColumnForm::Native),
         };
         let forms = columns.into_iter().filter_map(|column| Some((column, form(column)?))).collect();
-        let mut scan = DecodePlan { forms, whole_group: 0, page_bytes };
+        let mut scan = DecodePlan { forms, whole_group: 0, pages };
         let size = self.files.whole_group_memory(&scan.decoded_columns());
         // One group for each thread is decoded ahead, while one or two are visited.
         let held = budget.threads + 2;
@@ -84,9 +84,10 @@ impl<F: TypedFiles> BatchSource for ArrowSource<F> {
 
     fn set_decoding(&mut self, plan: DecodePlan) {
         let mut columns = plan.decoded_columns();
+        columns.extend(&plan.pages.columns);
         columns.sort_unstable();
         columns.dedup();
-        self.files.set_planned(columns, plan.page_bytes);
+        self.files.set_planned(columns, plan.pages.bytes);
         self.plan = plan;
     }
 }

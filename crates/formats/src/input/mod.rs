@@ -18,6 +18,6 @@ pub use self::description::{InputKind, InputNotes, Schema, SizeSample};
 pub use self::facts::LearntFacts;
 pub use self::pass::{ScanCounts, ScanPass, ScannedBatch};
 pub use self::range::{ByteRange, RangeEnds, ScanRange};
-pub use self::scan_plan::ScanPlan;
+pub use self::scan_plan::{PageReservation, ScanPlan};
 pub use self::source::{DeferredSize, OpenInput};
 pub use self::watch::{WatchedNames, add_names};

@@ -21,8 +21,16 @@ pub(crate) struct DecodePlan {
     pub forms: Vec<(usize, ColumnForm)>,
     /// The most memory for a row group that is decoded whole, ahead of its turn. A larger group is streamed.
     pub whole_group: u64,
-    /// The memory for one page of each column.
-    pub page_bytes: u64,
+    pub pages: PageReservation,
+}
+
+/// The memory that a budget has set aside for reading a typed input.
+#[derive(Clone, Default)]
+pub struct PageReservation {
+    /// The files' own columns that are read, either by a scan or by a sink that fetches them later.
+    pub columns: Vec<usize>,
+    /// The memory for one page of each of them.
+    pub bytes: u64,
 }
 
 impl DecodePlan {

@@ -19,7 +19,7 @@ use super::description::{InputKind, InputNotes, Schema, SizeSample};
 use super::facts::LearntFacts;
 use super::pass::{BatchVisitor, ScanCounts, ScanPass, ScannedBatch, VisitorFactory};
 use super::range::ScanRange;
-use super::scan_plan::{DecodePlan, ScanPlan};
+use super::scan_plan::{DecodePlan, PageReservation, ScanPlan};
 use super::watch::WatchedNames;
 
 /// Gives the rows of an input as batches. Each format implements this, and only `scan` has no default.
@@ -72,7 +72,7 @@ pub(crate) trait BatchSource: Any + Send + Sync {
         &self,
         _input: &OpenInput,
         _columns: Vec<usize>,
-        _page_bytes: u64,
+        _pages: PageReservation,
         _budget: &mut Budget,
     ) -> DecodePlan {
         DecodePlan::default()
@@ -218,20 +218,16 @@ impl OpenInput {
         self.source.decoding_memory(spare)
     }
 
-    /// Plans the scans of some columns, and takes the memory for decoding them ahead from the budget. `page_bytes`
-    /// has been taken already, for one page of each column.
+    /// Plans the scans of some columns, and takes the memory for decoding them ahead from the budget. The memory
+    /// for `pages` has been taken already.
     pub fn plan_scans(
         &self,
         columns: Vec<usize>,
         watch: WatchedNames,
-        page_bytes: u64,
+        pages: PageReservation,
         budget: &mut Budget,
     ) -> ScanPlan {
-        ScanPlan {
-            decoding: self.source.plan_decoding(self, columns.clone(), page_bytes, budget),
-            columns,
-            watch,
-        }
+        ScanPlan { decoding: self.source.plan_decoding(self, columns.clone(), pages, budget), columns, watch }
     }
 
     /// Makes its scans follow a plan.
@@ -243,7 +239,7 @@ impl OpenInput {
 
     /// Makes its scans decode some columns. This is for taking a sample before there is a plan.
     pub fn decode_only(&mut self, columns: Vec<usize>, budget: &Budget) {
-        let plan = self.source.plan_decoding(self, columns, 0, &mut budget.clone());
+        let plan = self.source.plan_decoding(self, columns, PageReservation::default(), &mut budget.clone());
         self.source.set_decoding(plan);
     }
 
