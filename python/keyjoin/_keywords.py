@@ -136,11 +136,17 @@ class ScanOptions(TypedDict, total=False):
     right_sheet: str | Sequence[str] | None
     """A workbook's sheet [default: the first with data]."""
     date_format: str | None
-    """Keys that parse by this strftime format compare as dates."""
+    """Keys in this strftime format, or in `iso`, compare as dates."""
     left_date_format: str | None
-    """Keys that parse by this strftime format compare as dates."""
+    """Keys in this strftime format, or in `iso`, compare as dates."""
     right_date_format: str | Sequence[str] | None
-    """Keys that parse by this strftime format compare as dates."""
+    """Keys in this strftime format, or in `iso`, compare as dates."""
+    time_zone: str | None
+    """The zone of keys that are times without one, such as UTC."""
+    left_time_zone: str | None
+    """The zone of keys that are times without one, such as UTC."""
+    right_time_zone: str | Sequence[str] | None
+    """The zone of keys that are times without one, such as UTC."""
     null: str | Sequence[str] | None
     """This key is null too, such as \\N; may be repeated."""
     left_null: str | Sequence[str] | None
