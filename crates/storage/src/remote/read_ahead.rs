@@ -77,6 +77,9 @@ struct CachedBlock {
     /// How many of the block's bytes have been read.
     taken: u64,
     last_used: u64,
+    /// The bytes after this block have been read and dropped. That happens when a later column of a Parquet file is
+    /// ahead of an earlier one, and prefetching them for the earlier column would fetch them twice.
+    ends_prefetch: bool,
 }
 
 /// The memory charged for a block. A small one costs more than its bytes, because each is a request.
@@ -159,11 +162,12 @@ impl ReadAhead {
         let taken = read.end.min(block.range.end) - read.start;
         (block.taken, block.last_used) = (block.taken + taken, clock);
         let (first, mut covered) = ((block.range.start, block.bytes.clone()), block.range.end);
+        let mut is_at_end = block.ends_prefetch;
         let run = block.run + (read.start - block.range.start);
         blocks.clock += taken;
 
         let horizon = read.start + (wanted + 2 * run).min(self.limit / 2);
-        while covered < horizon.min(end) {
+        while covered < horizon.min(end) && !is_at_end {
             if blocks.holding(file, covered).is_none() {
                 let (range, run) = self.next_block(blocks, file, covered, wanted, end);
                 if !self.make_room(blocks, range.end - range.start, false) {
@@ -171,7 +175,8 @@ impl ReadAhead {
                 }
                 blocks.fetch(file, range, run);
             }
-            covered = blocks.holding(file, covered).expect("it is held").range.end;
+            let next = blocks.holding(file, covered).expect("it is held");
+            (covered, is_at_end) = (next.range.end, next.ends_prefetch);
         }
         if covered == file.entry.len && end == covered {
             self.start_following(blocks, following, (self.limit / 2).saturating_sub(covered - read.start));
@@ -245,6 +250,10 @@ impl BlockCache {
         };
         let (&key, _) = self.held.iter().find(|(_, block)| len > SMALLEST_BLOCK && is_left(block))?;
         self.cost -= cost(len);
+        let before = self.held.range_mut((key.0, 0)..key).next_back().map(|(_, block)| block);
+        if let Some(before) = before.filter(|block| block.range.end == key.1) {
+            before.ends_prefetch = true;
+        }
         let bytes = self.held.remove(&key)?.bytes.now_or_never()?.ok()?;
         Some(SpareBuffer(Mutex::new(bytes.try_into_mut().ok()?.into())))
     }
@@ -256,7 +265,14 @@ impl BlockCache {
             async move { store.fetch(&entry, wanted, spare).await.map(Bytes::from).map_err(Arc::new) };
         let (task, bytes) = request.remote_handle();
         file.store.link().handle().spawn(task);
-        let block = CachedBlock { range, run, bytes: bytes.shared(), taken: 0, last_used: self.clock };
+        let block = CachedBlock {
+            range,
+            run,
+            bytes: bytes.shared(),
+            taken: 0,
+            last_used: self.clock,
+            ends_prefetch: false,
+        };
         self.cost += cost(block.len());
         self.held.insert((file.id, block.range.start), block);
     }
