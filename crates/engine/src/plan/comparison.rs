@@ -22,8 +22,8 @@ pub(super) struct ComparedColumn<'a> {
 }
 
 impl ComparedColumn<'_> {
-    /// Whether its times have a zone once they have been read, if its type or its options tell. Dates get the zone
-    /// of either side.
+    /// Whether the column's times have a zone, or `None` if only its values can tell. `--time-zone` gives a zone to
+    /// its own side, and also to a date column of the other side.
     fn is_zoned(&self, some_side_has_zone: bool) -> Option<bool> {
         if self.read.time_zone.is_some() || (some_side_has_zone && self.value_type == ValueType::Date) {
             return Some(true);
@@ -42,7 +42,7 @@ pub(super) struct Comparison {
     has_times: bool,
     is_zoned: Option<bool>,
     date_zone: Option<Zone>,
-    /// The sides' date formats that have only digits.
+    /// The date formats of either side that have only digits, such as `%Y%m%d`.
     digit_formats: Vec<DateFormat>,
     /// Some column is binary, so all are compared byte for byte.
     pub is_binary: bool,
